@@ -1,0 +1,78 @@
+"""TensorFlow, imported quietly, and sessions on a device that it can really use."""
+
+import ctypes
+import os
+import warnings
+from functools import lru_cache
+from typing import List, NamedTuple, Optional
+
+from util import UserError, log
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    import tensorflow.compat.v1 as tf
+    from tensorflow.python.platform import build_info
+tf.logging.set_verbosity(tf.logging.ERROR)
+
+__all__ = ["new_session", "tf"]
+
+_AMPERE = 8  # the first compute capability that CUDA 10 cannot run
+_COMPUTE_CAPABILITY_MAJOR = 75  # its CUdevice_attribute
+_TOO_NEW = """this TensorFlow was built for CUDA 10, which hangs or gives wrong numbers on the {name}.
+Build the image for newer GPUs:
+    docker build --build-arg BASE=nvcr.io/nvidia/tensorflow:23.03-tf1-py3 -t refnet .
+or run on the CPU: leave out --gpus, or set CUDA_VISIBLE_DEVICES=-1."""
+
+
+class Gpu(NamedTuple):
+    name: str
+    generation: int
+
+
+def _visible_gpus() -> List[Gpu]:
+    """Asks the driver, since TensorFlow's own listing is what hangs on a GPU too new for it."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return []
+    count, device, generation = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    gpus = []
+    for ordinal in range(count.value):
+        name = ctypes.create_string_buffer(256)
+        driver.cuDeviceGet(ctypes.byref(device), ordinal)
+        driver.cuDeviceGetName(name, len(name), device)
+        driver.cuDeviceGetAttribute(ctypes.byref(generation), _COMPUTE_CAPABILITY_MAJOR, device)
+        gpus.append(Gpu(name.value.decode(), generation.value))
+    return gpus
+
+
+def check_gpus() -> None:
+    """Refuses a GPU that this build of TensorFlow would get wrong."""
+    if str(getattr(build_info, "cuda_version_number", "")).startswith("10"):
+        for gpu in _visible_gpus():
+            if gpu.generation >= _AMPERE:
+                raise UserError(_TOO_NEW.format(name=gpu.name))
+
+
+@lru_cache(maxsize=None)
+def _announce(device: str) -> None:
+    log.info("Device: %s", device)
+
+
+def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
+    """Opens a session on the given GPU, else the first, else the CPU, and says which."""
+    check_gpus()
+    config = tf.ConfigProto(allow_soft_placement=True)
+    config.gpu_options.allow_growth = True
+    if gpu is not None:
+        config.gpu_options.visible_device_list = str(gpu)
+    # The graph is written in its fast form. Grappler would add seconds to the launch, and would
+    # regroup sums into an op whose order of addition varies from run to run.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    session = tf.Session(graph=graph, config=config)
+    on_gpu = any(device.device_type == "GPU" for device in session.list_devices())
+    _announce(f"GPU {gpu or 0} ({_visible_gpus()[gpu or 0].name})" if on_gpu else "CPU")
+    return session

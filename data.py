@@ -1,0 +1,156 @@
+"""The tokenised example, and the `.bin` files that hold examples."""
+
+import struct
+from array import array
+from bisect import bisect_right
+from itertools import groupby
+from pathlib import Path
+from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence
+
+from google.protobuf.message import DecodeError
+
+from backend import tf
+from util import UserError
+
+MAX_RECORD_BYTES = 100_000_000
+_HEADER = struct.Struct("<q")
+_INDICES = ("b_start", "b_end", "r_start", "r_end")
+
+
+class Example(NamedTuple):
+    """One turn of a conversation, as lower-cased tokens."""
+
+    example_id: str
+    background: List[str]
+    context: List[str]
+    response: Optional[List[str]] = None  # None: a question to answer, with no reference
+    span: Sequence[str] = ()
+    # The span's first and last token in the background and in the response; -1 where it is not there.
+    b_start: int = -1
+    b_end: int = -1
+    r_start: int = -1
+    r_end: int = -1
+    span_found: bool = False  # no span was given, so we looked for one
+    source: str = ""  # the background as it was written, if known
+    source_start: int = 0  # where `source` begins in the whole document
+
+    def training_flaw(self) -> Optional[str]:
+        """Why nothing can be learnt from this example, if so."""
+        if not self.background:
+            return "empty background"
+        if not self.response:
+            return "empty response"
+        return None
+
+
+def serialize(example: Example) -> bytes:
+    """The nine published features, and ours where they say something."""
+    features = {name: str(getattr(example, name)) for name in ("example_id", *_INDICES)}
+    for name in ("background", "context", "response", "span"):
+        if getattr(example, name) is not None:
+            features[name] = " ".join(getattr(example, name))
+    if example.span_found:
+        features["span_found"] = "1"
+    if example.source:
+        features.update(source=example.source, source_start=str(example.source_start))
+    message = tf.train.Example()
+    for name, value in features.items():
+        message.features.feature[name].bytes_list.value.append(value.encode("utf-8"))
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+def parse(payload: bytes) -> Example:
+    """The inverse of `serialize`. Raises ValueError, with the cause, for anything else."""
+    try:
+        features = tf.train.Example.FromString(payload).features.feature
+    except DecodeError:
+        raise ValueError("it is not a tf.Example") from None
+
+    def text(name: str, default: Optional[str] = None) -> str:
+        if default is not None and name not in features:
+            return default
+        values = features[name].bytes_list.value
+        if len(values) != 1:
+            raise ValueError(f"it has no `{name}` text")
+        return str(values[0], "utf-8")
+
+    b_start, b_end, r_start, r_end = (int(text(name)) for name in _INDICES)
+    example = Example(
+        text("example_id"),
+        text("background").split(),
+        text("context").split(),
+        text("response").split() if "response" in features else None,
+        text("span").split(),
+        b_start,
+        b_end,
+        r_start,
+        r_end,
+        span_found="span_found" in features,
+        source=text("source", ""),
+        source_start=int(text("source_start", "0")),
+    )
+    for first, last, name in ((b_start, b_end, "background"), (r_start, r_end, "response")):
+        if not (first == last == -1 or 0 <= first <= last < len(getattr(example, name) or ())):
+            raise ValueError(f"tokens {first} to {last} are no span of its {name}")
+    return example
+
+
+def write_examples(path: Path, examples: Iterable[Example]) -> int:
+    """Writes a `.bin` file and returns its number of records."""
+    count = 0
+    with path.open("wb") as file:
+        for example in examples:
+            payload = serialize(example)
+            file.write(_HEADER.pack(len(payload)) + payload)
+            count += 1
+    return count
+
+
+class Dataset:
+    """The records of some `.bin` files, read on demand: only their offsets stay in memory."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths = list(paths)
+        self._offsets = array("q")
+        self._firsts = []  # the index of each file's first record
+        for path in self.paths:
+            self._firsts.append(len(self._offsets))
+            self._offsets.extend(_record_offsets(path))
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __iter__(self) -> Iterator[Example]:
+        return self.read(range(len(self)))
+
+    def read(self, indices: Iterable[int]) -> Iterator[Example]:
+        """Yields the examples at these positions."""
+        for number, group in groupby(indices, lambda index: bisect_right(self._firsts, index) - 1):
+            path = self.paths[number]
+            with path.open("rb") as file:
+                for index in group:
+                    file.seek(self._offsets[index])
+                    try:
+                        (size,) = _HEADER.unpack(file.read(_HEADER.size))
+                        yield parse(file.read(min(size, MAX_RECORD_BYTES)))
+                    except (ValueError, struct.error) as error:
+                        raise UserError(f"{path}, record {index - self._firsts[number] + 1}: {error}") from None
+
+
+def _record_offsets(path: Path) -> Iterator[int]:
+    end = path.stat().st_size
+    offset, number = 0, 1
+    with path.open("rb") as file:
+        while offset < end:
+            file.seek(offset)
+            header = file.read(_HEADER.size)
+            (size,) = _HEADER.unpack(header.ljust(_HEADER.size, b"\0"))
+            if len(header) == _HEADER.size and not 0 < size <= MAX_RECORD_BYTES:
+                raise UserError(
+                    f"{path}, record {number}: it starts with {header!r}, which is no length from 1 to "
+                    f"{MAX_RECORD_BYTES:,} bytes; the file is damaged or is not prepared data"
+                )
+            if offset + _HEADER.size + size > end:
+                raise UserError(f"{path}, record {number}: the file is cut off")
+            yield offset
+            offset, number = offset + _HEADER.size + size, number + 1

@@ -1,0 +1,132 @@
+"""What every module needs: the error type, messages, and safe reading and writing of files."""
+
+import codecs
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import re
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterable, Iterator, Sequence
+
+log = logging.getLogger("refnet")
+
+STAGING_PREFIX = ".unfinished-"
+_BLOCK_BYTES = 1 << 20
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class UserError(Exception):
+    """A mistake that the user can put right. The message names the cause."""
+
+
+def printable(text: str) -> str:
+    """Replaces the characters that a terminal would obey rather than show."""
+    return _CONTROL_CHARACTER.sub("\ufffd", text)
+
+
+def abridged(names: Sequence[str], most: int = 5) -> str:
+    """Lists the first few names and counts the rest."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(_BLOCK_BYTES), b"")
+
+
+def text_blocks(path: Path) -> Iterator[str]:
+    """Yields a UTF-8 file's text a block at a time, without any byte-order mark."""
+    line = 1
+    try:
+        for block in codecs.iterdecode(_blocks(path), "utf-8-sig"):
+            yield block
+            line += block.count("\n")
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        raise UserError(f"{path}, line {line}: the text is not UTF-8; save the file as UTF-8") from None
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Returns a UTF-8 file's text, if it has at most `limit` characters."""
+    text = ""
+    for block in text_blocks(path):
+        text += block
+        if len(text) > limit:
+            raise UserError(f"{path} is longer than the limit of {limit:,} characters")
+    return text
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """A fingerprint of the files' bytes, end to end."""
+    sha = hashlib.sha256()
+    for path in paths:
+        for block in _blocks(path):
+            sha.update(block)
+    return sha.hexdigest()[:16]
+
+
+@contextmanager
+def publishing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yields a scratch folder whose files replace `names` in `folder` if the block succeeds.
+
+    The first name vouches for the others: it leaves first and arrives last, so whoever finds it
+    finds one whole set. A single file is replaced atomically.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    prefix = f"{STAGING_PREFIX}{names[0]}-"
+    for stale in folder.glob(prefix + "*"):  # what a killed writer left
+        shutil.rmtree(stale, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=str(folder)) as scratch:
+        staging = Path(scratch)
+        yield staging
+        written = [name for name in names if (staging / name).exists()]
+        for name in written:
+            _sync(staging / name)
+        if len(names) > 1:
+            remove(folder / name for name in names)
+        for name in reversed(written):
+            os.replace(staging / name, folder / name)
+        _sync(folder)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove(paths: Iterable[Path]) -> None:
+    """Deletes, in order, those of the files that exist."""
+    for path in paths:
+        if path.exists():
+            path.unlink()
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Replaces a JSON file atomically."""
+    with publishing(path.parent, [path.name]) as staging:
+        (staging / path.name).write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    """Reads one of our own JSON files."""
+    try:
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}") from None
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Holds a lock that ends with its process. Without `wait`, a taken lock raises BlockingIOError."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
