@@ -1,0 +1,103 @@
+"""The background and context encoders, the matching layer, and the decoder's first state.
+
+Shapes: B batch, T background tokens, J context tokens, E embedding, H hidden.
+"""
+
+from functools import partial
+from typing import Callable, NamedTuple, Tuple
+
+from attention_util import masked, weighted_sum
+from backend import tf
+from lstm import LstmState, bilstm, project
+from settings import Settings
+from vocabulary import UNK
+
+Transform = Callable[[tf.Tensor], tf.Tensor]
+_RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
+
+
+class Encoding(NamedTuple):
+    m: tf.Tensor  # [B, T, 2H], the background after matching
+    background_mask: tf.Tensor  # [B, T]
+    q: tf.Tensor  # [B, J, 2H]
+    context_mask: tf.Tensor  # [B, J]
+    first_state: LstmState  # [B, H] each
+
+
+def small_variable(name: str, shape: Tuple[int, ...], settings: Settings) -> tf.Variable:
+    """A variable that starts close to zero."""
+    return tf.get_variable(name, shape, initializer=tf.truncated_normal_initializer(0, settings.trunc_norm_init_std))
+
+
+def encode(
+    background: tf.Tensor,
+    background_lengths: tf.Tensor,
+    context: tf.Tensor,
+    context_lengths: tf.Tensor,
+    embed: Transform,
+    drop: Transform,
+    settings: Settings,
+) -> Encoding:
+    """Encodes extended ids [B, T] and [B, J]. `drop` is dropout, or the identity."""
+    size = settings.hidden_dim
+    background_mask = tf.sequence_mask(background_lengths, tf.shape(background)[1])
+    real_context = tf.sequence_mask(context_lengths, tf.shape(context)[1])
+    # An empty context is one position, on which the BiLSTM, seeing only padding, gives zeros.
+    context_mask = tf.sequence_mask(tf.maximum(context_lengths, 1), tf.shape(context)[1])
+
+    def layer(name: str, times_kernel: Transform, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
+        with tf.variable_scope(name):
+            outputs, state = bilstm(times_kernel, input_size, size, mask, settings.rand_unif_init_mag)
+        return drop(outputs), state
+
+    words = embed(background)
+    if settings.overlap_feature:
+        words += _overlap_feature(background, context, context_lengths, settings)
+    m, m_state = layer("background_encoder", partial(project, words), settings.emb_dim, background_mask)
+    q, q_state = layer("context_encoder", partial(project, embed(context)), settings.emb_dim, real_context)
+    if settings.matching_layer:
+        m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
+        m, m_state = layer("modeling_layer2", partial(project, m), 2 * size, background_mask)
+
+    def reduce(part: str) -> tf.Tensor:
+        with tf.variable_scope("reduce_final_st"):
+            weights = small_variable(f"w_reduce_{part}", (4 * size, size), settings)
+            bias = small_variable(f"bias_reduce_{part}", (size,), settings)
+        final = tf.concat([getattr(m_state, part), getattr(q_state, part)], 1)
+        return tf.nn.relu(tf.nn.xw_plus_b(final, weights, bias))
+
+    return Encoding(m, background_mask, q, context_mask, LstmState(reduce("c"), reduce("h")))
+
+
+def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor) -> Transform:
+    """The matching layer. Its output G = [b; u; b * u; b * g] is returned as the function W -> G W."""
+    with tf.variable_scope("matching_layer/similarity_matrix"):
+        w_b, w_q, w_bq = tf.split(tf.get_variable("W", [3 * b.shape[2].value, 1]), 3)
+    # S_ij = [b_i; q_j; b_i * q_j] . w = b_i . (w_b + q_j * w_bq) + q_j . w_q
+    similarity = tf.matmul(b, tf.transpose(w_b) + q * tf.transpose(w_bq), transpose_b=True)  # [B, T, J]
+    similarity += tf.transpose(project(q, w_q), [0, 2, 1])
+    similarity = masked(similarity, tf.expand_dims(context_mask, 1))
+    to_context = tf.nn.softmax(similarity)
+    b_times_u = b * tf.matmul(to_context, q)
+    g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
+
+    def times_kernel(kernel: tf.Tensor) -> tf.Tensor:
+        # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
+        w1, w2, w3, w4 = tf.split(kernel, 4)
+        return tf.matmul(b, w1 + tf.expand_dims(g, 2) * w4) + tf.matmul(to_context, project(q, w2)) + project(b_times_u, w3)
+
+    return times_kernel
+
+
+def _overlap_feature(
+    background: tf.Tensor, context: tf.Tensor, context_lengths: tf.Tensor, settings: Settings
+) -> tf.Tensor:
+    """Learned vectors [B, T, E] for how lately the context had each word, and each pair of words."""
+    age = tf.expand_dims(context_lengths, 1) - tf.range(tf.shape(context)[1])  # [B, J]; 1 for the last token
+    known = (age > 0) & tf.not_equal(context, UNK)
+    word = tf.equal(tf.expand_dims(background, 2), tf.expand_dims(context, 1)) & tf.expand_dims(known, 1)
+    pair = word & tf.pad(word, [[0, 0], [1, 0], [1, 0]])[:, :-1, :-1]
+    in_band = tf.cast(tf.expand_dims(age, 2) > _RECENCY_EDGES, tf.float32)
+    in_band -= tf.pad(in_band[:, :, 1:], [[0, 0], [0, 0], [0, 1]])  # [B, J, bands], one-hot
+    features = tf.concat([tf.minimum(tf.matmul(tf.cast(same, tf.float32), in_band), 1) for same in (word, pair)], 2)
+    return project(features, tf.get_variable("embedding/overlap", [2 * len(_RECENCY_EDGES), settings.emb_dim]))

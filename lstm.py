@@ -1,0 +1,161 @@
+"""The LSTM's equations, and a bidirectional layer with a hand-written gradient.
+
+Shapes: B batch, T time, H hidden, D input width.
+"""
+
+from typing import Any, Callable, NamedTuple, Tuple
+
+import numpy as np
+
+from backend import tf
+
+_SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
+
+
+class LstmState(NamedTuple):
+    c: tf.Tensor
+    h: tf.Tensor
+
+
+class Gates(NamedTuple):
+    i: tf.Tensor
+    j: tf.Tensor
+    f: tf.Tensor
+    o: tf.Tensor
+
+
+def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """[B, T, D] times [D, N], as one matrix product."""
+    flat = tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0].value]), kernel)
+    shape = tf.shape(inputs)
+    return tf.reshape(flat, [shape[0], shape[1], kernel.shape[1].value])
+
+
+def _per_gate(size: int, i: float = 0, f: float = 0) -> np.ndarray:
+    return np.repeat(np.array([i, 0, f, 0], np.float32), size)
+
+
+def lstm_variables(input_size: int, size: int, init_mag: float) -> Tuple[tf.Tensor, tf.Tensor]:
+    """The kernel [D + H, 4H], and the bias [4H] with the forget gate's 1 added."""
+    with tf.variable_scope("lstm_cell"):
+        uniform = tf.random_uniform_initializer(-init_mag, init_mag)
+        kernel = tf.get_variable("kernel", [input_size + size, 4 * size], initializer=uniform)
+        bias = tf.get_variable("bias", [4 * size], initializer=tf.zeros_initializer())
+    return kernel, bias + _per_gate(size, f=1)
+
+
+def _gates(z: tf.Tensor) -> Gates:
+    i, j, f, o = tf.split(z, 4, axis=1)
+    return Gates(tf.sigmoid(i), tf.tanh(j), tf.sigmoid(f), tf.sigmoid(o))
+
+
+def lstm_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
+    """The next state, from z = [x; h] kernel + bias."""
+    gates = _gates(z)
+    c = c * gates.f + gates.i * gates.j
+    return LstmState(c, gates.o * tf.tanh(c))
+
+
+def _lstm_step_gradient(
+    z: tf.Tensor, c_before: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor
+) -> Tuple[tf.Tensor, tf.Tensor]:
+    """The gradients of `lstm_step` for its two arguments."""
+    i, j, f, o = _gates(z)
+    tanh_c = tf.tanh(c)
+    through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+    dc += through_tanh(y=tanh_c, dy=dh * o)
+    dz = [
+        through_sigmoid(y=i, dy=dc * j),
+        through_tanh(y=j, dy=dc * i),
+        through_sigmoid(y=f, dy=dc * c_before),
+        through_sigmoid(y=o, dy=dh * tanh_c),
+    ]
+    return tf.concat(dz, 1), dc * f
+
+
+def _scan(step: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], length: tf.Tensor, reverse: bool) -> Any:
+    """Folds `step(t, *state)` over time, with no automatic gradient."""
+    first, end, stride = (length - 1, tf.constant(-1), -1) if reverse else (tf.constant(0), length, 1)
+    return tf.while_loop(
+        lambda t, *_: tf.not_equal(t, end),
+        lambda t, *carried: (t + stride, *step(t, *carried)),
+        (first, *state),
+        back_prop=False,
+        parallel_iterations=1,
+    )[1:]
+
+
+def _recurrence(
+    projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, padding: tf.Tensor, reverse: bool
+) -> Tuple[tf.Tensor, tf.Tensor]:
+    """Runs one direction over inputs that are already projected to [B, T, 4H]: all h, and the last c.
+
+    On padding the input gate is shut and the forget gate open, so c passes through unchanged. A
+    reversed run therefore reaches its last real token with a zero state, and nothing needs reversing.
+    """
+    size = kernel.shape[0].value
+    length = tf.shape(padding)[1]
+    zeros = tf.zeros([tf.shape(padding)[0], size])
+
+    def history(width: int) -> tf.TensorArray:
+        return tf.TensorArray(tf.float32, length, element_shape=[None, width])
+
+    def stacked(steps: tf.TensorArray) -> tf.Tensor:
+        return tf.transpose(steps.stack(), [1, 0, 2])
+
+    @tf.custom_gradient
+    def run(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> Any:
+        biases = tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)])
+        inputs = projected + tf.gather(biases, tf.cast(padding, tf.int32))
+
+        def forward(t: tf.Tensor, c: tf.Tensor, h: tf.Tensor, zs: Any, cs: Any, hs: Any) -> Tuple[Any, ...]:
+            z = tf.matmul(h, kernel) + tf.gather(inputs, t, axis=1)
+            new = lstm_step(z, c)
+            return new.c, new.h, zs.write(t, z), cs.write(t, c), hs.write(t, new.h)
+
+        start = (zeros, zeros, history(4 * size), history(size), history(size))
+        last_c, _, zs, cs, hs = _scan(forward, start, length, reverse)
+        outputs = stacked(hs)
+
+        def gradient(d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tuple[tf.Tensor, ...]:
+            # The loop carries only dc and dh: the kernel's gradient is one product after it.
+            transposed = tf.transpose(kernel)  # twice as fast in the loop as transpose_b
+            d_outputs = tf.convert_to_tensor(d_outputs)
+
+            def backward(t: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, dzs: Any) -> Tuple[Any, ...]:
+                c_before = cs.read(t)
+                dz, dc = _lstm_step_gradient(zs.read(t), c_before, c, dc, dh + tf.gather(d_outputs, t, axis=1))
+                return c_before, dc, tf.matmul(dz, transposed), dzs.write(t, dz)
+
+            start = (last_c, tf.reshape(d_last_c, [-1, size]), zeros, history(4 * size))
+            dz = stacked(_scan(backward, start, length, not reverse)[-1])
+            before = [outputs[:, 1:], zeros[:, None]] if reverse else [zeros[:, None], outputs[:, :-1]]
+            flat_dz = tf.reshape(dz, [-1, 4 * size])
+            d_kernel = tf.matmul(tf.reshape(tf.concat(before, 1), [-1, size]), flat_dz, transpose_a=True)
+            return dz, d_kernel, tf.reduce_sum(flat_dz, 0)
+
+        return (outputs, last_c), gradient
+
+    outputs, last_c = run(projected, kernel, bias)
+    return outputs, last_c
+
+
+def bilstm(
+    times_kernel: Callable[[tf.Tensor], tf.Tensor], input_size: int, size: int, mask: tf.Tensor, init_mag: float
+) -> Tuple[tf.Tensor, LstmState]:
+    """A BiLSTM: its outputs [B, T, 2H], arbitrary on padding, and its final [forward; backward] state.
+
+    `times_kernel` multiplies the whole input by a [D, 4H] matrix, which spares a caller with a
+    structured input from building it. `mask` [B, T] is true on real tokens.
+    """
+    outputs, cs, hs = [], [], []
+    last = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1) - 1, 0)
+    for name, final in (("fw", last), ("bw", tf.zeros_like(last))):
+        with tf.variable_scope(f"bidirectional_rnn/{name}"):
+            kernel, bias = lstm_variables(input_size, size, init_mag)
+            for_input, for_state = tf.split(kernel, [input_size, size])
+            h, c = _recurrence(times_kernel(for_input), for_state, bias, ~mask, reverse=name == "bw")
+        outputs.append(h)
+        cs.append(c)
+        hs.append(tf.gather_nd(h, tf.stack([tf.range(tf.size(final)), final], 1)))
+    return tf.concat(outputs, 2), LstmState(tf.concat(cs, 1), tf.concat(hs, 1))

@@ -1,0 +1,241 @@
+"""The whole graph: placeholders, the loss, the train op, and the steps that a search calls.
+
+Shapes: B batch, R rows of a search, T background tokens, K decoder steps, C candidate words.
+"""
+
+import itertools
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from backend import new_session, tf
+from batcher import Batch, Counts
+from encoder import Encoding, encode, small_variable
+from hybrid_decoder import COPY, PREDICT, REFER, HybridDecoder, Sources, SpanHead, State, WordHead, hybrid_decoder
+from parallel import Workers
+from settings import Settings
+from vocabulary import STOP, UNK
+
+Weights = Mapping[str, np.ndarray]
+AVERAGE_SUFFIX = "/ExponentialMovingAverage"
+
+# The arrays of a Batch that the graph reads: type and rank.
+_INPUTS = {
+    "background": (tf.int32, 2),
+    "background_lengths": (tf.int32, 1),
+    "context": (tf.int32, 2),
+    "context_lengths": (tf.int32, 1),
+    "inputs": (tf.int32, 2),
+    "targets": (tf.int32, 2),
+    "target_lengths": (tf.int32, 1),
+    "span_steps": (tf.float32, 2),
+    "switch_steps": (tf.float32, 2),
+    "labelled": (tf.float32, 1),
+    "span_ends": (tf.int32, 2),
+}
+
+
+class NotFinite(ArithmeticError):
+    """A step's loss or gradient was not finite, so the weights were left as they were."""
+
+
+class Memory(NamedTuple):
+    """All that a search needs of an encoded batch."""
+
+    background: Any
+    m: Any
+    q: Any
+    span_keys: Any
+    sources: Sources
+
+
+def mean_losses(sums: Sequence[float], counts: Sequence[float]) -> Dict[str, float]:
+    """The named losses, from each term's sum and count."""
+    terms = {f"{name}_loss": float(total / max(count, 1)) for name, total, count in zip(Counts._fields, sums, counts)}
+    return {"total_loss": sum(terms.values()), **terms}
+
+
+def _surprise(probability: tf.Tensor) -> tf.Tensor:
+    return -tf.log(probability + 1e-10)
+
+
+class Model:
+    """RefNet in a graph and session of its own, either to train or to decode."""
+
+    def __init__(self, settings: Settings, training: bool = False, workers: Optional[Workers] = None) -> None:
+        self.settings = settings
+        self._training = training
+        self._workers = workers or Workers()
+        self.graph = tf.Graph()
+        with self.graph.as_default():
+            self.build_graph()
+        self.session = new_session(self.graph, self._workers.gpu)
+
+    def build_graph(self) -> None:
+        """Builds the encoder and the loss, then the train op or the search's steps."""
+        settings = self.settings
+        tf.set_random_seed(settings.seed)
+        self._in = {name: tf.placeholder(kind, [None] * rank, name) for name, (kind, rank) in _INPUTS.items()}
+        self._step = tf.placeholder(tf.int64, [], "step")
+        self._dropouts = itertools.count()
+        with tf.variable_scope("seq2seq", use_resource=False):
+            self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
+            texts = (self._in[name] for name in ("background", "background_lengths", "context", "context_lengths"))
+            encoding = encode(*texts, embed=self._embed, drop=self._drop, settings=settings)
+            self._decoder, self._words, self._spans = HybridDecoder(settings), WordHead(settings), SpanHead(settings)
+        sources = self._decoder.sources(encoding)
+        self._memory = Memory(self._in["background"], encoding.m, encoding.q, self._spans.keys(encoding.m), sources)
+        self._loss_sums = self._add_loss(encoding)
+        if self._training:
+            self._add_train_op()
+        else:
+            self._add_search_steps(encoding)
+        self.variables = {variable.op.name: variable for variable in tf.global_variables()}
+
+    def _embed(self, ids: tf.Tensor) -> tf.Tensor:
+        known = tf.where(ids < self.settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK))
+        return self._drop(tf.gather(self._embedding, known))
+
+    def _drop(self, tensor: tf.Tensor) -> tf.Tensor:
+        """Dropout on [B, T, D], one mask a row. The seed and step fix it, so a resumed run repeats it."""
+        rate = self.settings.dropout
+        if not (self._training and rate):
+            return tensor
+        stream = (self.settings.seed << 24) + (self._workers.rank << 8) + next(self._dropouts)
+        noise = tf.random.stateless_uniform([tf.shape(tensor)[0], 1, tensor.shape[2].value], [stream, self._step])
+        return tensor * (tf.cast(noise >= rate, tf.float32) / (1 - rate))
+
+    def _add_loss(self, encoding: Encoding) -> tf.Tensor:
+        """The teacher-forced sums of the three terms, in the order of `Counts`."""
+        fed, decoder, memory = self._in, self._decoder, self._memory
+        first = decoder.start(encoding.first_state, memory.sources, attend=False)
+        word_inputs = decoder.word_inputs(self._embed(fed["inputs"]))
+        states = hybrid_decoder(decoder, first, memory.sources, word_inputs, fed["target_lengths"])
+        switch, output = decoder.read_out(states, memory.m, memory.q)  # [B, K, 3], [B, K, H]
+        output = self._drop(output)
+
+        refer = tf.reduce_sum(fed["span_steps"] * _surprise(switch[:, :, REFER]))
+        generating = fed["switch_steps"] - fed["span_steps"]
+        generate = tf.reduce_sum(generating * _surprise(switch[:, :, PREDICT] + switch[:, :, COPY]))
+
+        # Only real steps meet the vocabulary.
+        real = tf.where(tf.sequence_mask(fed["target_lengths"], tf.shape(fed["targets"])[1]))
+        targets, outputs, switches, attention = (
+            tf.gather_nd(tensor, real) for tensor in (fed["targets"], output, switch, states.background_attention)
+        )
+        predicted, copied = self._words.probabilities(
+            targets[:, None], self._words.logits(outputs), switches, attention, tf.gather(memory.background, real[:, 0])
+        )
+
+        # Only the span step meets the pointers.
+        at_span = tf.reduce_sum(tf.expand_dims(fed["span_steps"], 2) * output, 1)
+        pointers = tf.stack(self._spans.point(at_span, memory.span_keys, memory.m, encoding.background_mask), 1)
+        right = tf.reduce_sum(pointers * tf.one_hot(fed["span_ends"], tf.shape(pointers)[2]), 2)  # [B, 2]
+        counted = fed["labelled"] * tf.reduce_sum(fed["span_steps"], 1)
+        point = tf.reduce_sum(tf.expand_dims(counted, 1) * _surprise(right))
+
+        return tf.stack([refer + generate, tf.reduce_sum(_surprise(predicted + copied)), refer + point])
+
+    def _add_train_op(self) -> None:
+        self._counts = tf.placeholder(tf.float32, [len(Counts._fields)], "counts")
+        variables = tf.trainable_variables()
+        loss = tf.reduce_sum(self._loss_sums / tf.maximum(self._counts, 1))
+        # Summing in pairs frees each gradient early, and in an order that never varies.
+        gradients = tf.gradients(loss, variables, aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE)
+        *gradients, self._global_sums = self._workers.sum([*gradients, self._loss_sums])
+        self.gradients = {v.op.name: tf.convert_to_tensor(g) for v, g in zip(variables, gradients)}
+
+        # The norm takes the embedding's gradient one row per token, as the published code's does.
+        # Every update waits for it, so a failed check changes nothing.
+        self.gradient_norm = tf.global_norm(gradients)
+        norm = tf.check_numerics(self.gradient_norm + 0 * tf.reduce_sum(self._global_sums), "loss or gradient")
+        clipped, _ = tf.clip_by_global_norm(list(self.gradients.values()), self.settings.max_grad_norm, norm)
+        step = tf.get_variable("global_step", initializer=0, trainable=False, use_resource=False)
+        self._train_op = tf.train.AdamOptimizer(self.settings.lr).apply_gradients(zip(clipped, variables), step)
+        if self.settings.average_decay:
+            with tf.control_dependencies([self._train_op]):
+                average = tf.train.ExponentialMovingAverage(self.settings.average_decay, self._step)
+                self._train_op = average.apply(variables)
+
+    def _add_search_steps(self, encoding: Encoding) -> None:
+        """Each step works on R rows. `_rows` says which example of the batch each belongs to."""
+        decoder = self._decoder
+        self._first_state = decoder.start(encoding.first_state, self._memory.sources, attend=True)
+        self._fed_memory, self._state = tf.nest.map_structure(
+            lambda like: tf.placeholder(like.dtype, like.shape), (self._memory, self._first_state)
+        )
+        self._rows = tf.placeholder(tf.int32, [None], "rows")
+        memory = tf.nest.map_structure(lambda tensor: tf.gather(tensor, self._rows), self._fed_memory)
+
+        self._tokens = tf.placeholder(tf.int32, [None], "tokens")
+        word_input = decoder.word_inputs(self._embed(self._tokens[:, None]))[:, 0]
+        self._next_state = decoder.step(self._state, word_input, memory.sources)
+
+        switch, output = decoder.read_out(State(*(part[:, None] for part in self._state)), memory.m, memory.q)
+        self._switch, self._output = switch[:, 0], output[:, 0]
+        self._pointers = self._spans.point(self._output, memory.span_keys, memory.m, memory.sources.background.mask)
+
+        # A word outside the background can only be predicted, so these candidates hold the likeliest.
+        self._top = tf.placeholder(tf.int32, [], "top")
+        logits = self._words.logits(self._output)
+        likeliest = tf.nn.top_k(logits, tf.minimum(self._top, self.settings.vocab_size)).indices
+        words = tf.concat([tf.fill([tf.size(self._rows), 1], STOP), likeliest, memory.background], 1)
+        attention = self._state.background_attention
+        self._candidates = (words, *self._words.probabilities(words, logits, self._switch, attention, memory.background))
+
+    def set_weights(self, weights: Weights) -> None:
+        """Takes the variables that `weights` has, and gives the rest their initial values."""
+        variables = self.variables
+        feed = {variables[name].initializer.inputs[1]: weights[name] for name in variables if name in weights}
+        self.session.run([variable.initializer for variable in variables.values()], feed)
+
+    def get_weights(self) -> Weights:
+        """Every variable's value, the optimiser's too."""
+        return dict(self.session.run(self.variables))
+
+    def feed(self, batch: Batch, step: int = 0) -> Dict[tf.Tensor, Any]:
+        """The batch's arrays; in training, this worker's rows with the whole batch's counts."""
+        rows, counts = self._workers.share(len(batch.examples)), batch.counts
+        if not rows:  # more workers than examples: this one runs a row that counts for nothing
+            rows, counts = range(1), Counts(np.inf, np.inf, np.inf)
+        feed = {placeholder: getattr(batch, name)[rows] for name, placeholder in self._in.items()}
+        return {**feed, self._counts: counts, self._step: step} if self._training else feed
+
+    def run_train_step(self, batch: Batch, step: int) -> Dict[str, float]:
+        """Updates the weights and returns the losses from before the update."""
+        try:
+            sums, _ = self.session.run([self._global_sums, self._train_op], self.feed(batch, step))
+        except tf.errors.InvalidArgumentError as error:
+            if error.op is not None and error.op.type == "CheckNumerics":
+                raise NotFinite from None
+            raise
+        return mean_losses(sums, batch.counts)
+
+    def run_encoder(self, batch: Batch) -> Tuple[Memory, State, np.ndarray]:
+        """Encodes once, for both the search's memory and first state, and the loss's sums."""
+        with_losses = [self._loss_sums] if batch.counts.generation else []
+        memory, state, *sums = self.session.run([self._memory, self._first_state, *with_losses], self.feed(batch))
+        return memory, state, sums[0] if sums else np.zeros(len(Counts._fields))
+
+    def _run_rows(self, fetches: Any, memory: Memory, rows: Sequence[int], feed: Dict[Any, Any]) -> Any:
+        return self.session.run(fetches, {self._fed_memory: memory, self._rows: rows, **feed})
+
+    def inference_step(self, memory: Memory, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
+        """Feeds one token to each row."""
+        return State(*self._run_rows(self._next_state, memory, rows, {self._state: state, self._tokens: tokens}))
+
+    def run_switcher(self, memory: Memory, rows: Sequence[int], state: State) -> Tuple[np.ndarray, np.ndarray]:
+        """The switcher's probabilities [R, 3], and the output o that the two heads read."""
+        switch, output = self._run_rows((self._switch, self._output), memory, rows, {self._state: state})
+        return switch, output
+
+    def run_word_head(
+        self, memory: Memory, rows: Sequence[int], attention: np.ndarray, switch: np.ndarray, output: np.ndarray, top: int
+    ) -> Tuple[np.ndarray, ...]:
+        """Words [R, C], with repeats, that include STOP and the `top` likeliest; their predicted and copied parts."""
+        feed = {self._state.background_attention: attention, self._switch: switch, self._output: output, self._top: top}
+        return tuple(self._run_rows(self._candidates, memory, rows, feed))
+
+    def run_span_head(self, memory: Memory, rows: Sequence[int], output: np.ndarray) -> Tuple[np.ndarray, ...]:
+        """The distributions [R, T] of a span's start and end."""
+        return tuple(self._run_rows(self._pointers, memory, rows, {self._output: output}))
