@@ -1,0 +1,64 @@
+"""The paper's tokens, and the way back from tokens to the characters they came from."""
+
+import unicodedata
+from functools import lru_cache
+from itertools import chain
+from typing import Any, List, Sequence, Tuple
+
+# spaCy takes quadratic time over a run of punctuation, so a longer run without spaces stays one token.
+MAX_SPLIT_CHARACTERS = 500
+
+
+def fold(text: str) -> str:
+    """Lower case, with an accented letter spelt one way however it was typed."""
+    return unicodedata.normalize("NFC", text).lower()
+
+
+@lru_cache(maxsize=None)
+def _tokenizer() -> Any:
+    """spaCy 2.3's English rules, changed back where they differ from 2.0's, which the paper used."""
+    from spacy.lang.en import English
+    from spacy.util import compile_prefix_regex, compile_suffix_regex
+
+    tokenizer = English.Defaults.create_tokenizer()
+    tokenizer.prefix_search = compile_prefix_regex(("``", *English.Defaults.prefixes)).search
+    suffixes = [f"(?<![!*]){rule}" if rule.endswith(r"\.") and rule.startswith("(?<=") else rule for rule in English.Defaults.suffixes]
+    tokenizer.suffix_search = compile_suffix_regex(("``", "''", *suffixes)).search
+    return tokenizer
+
+
+@lru_cache(maxsize=500_000)
+def _split(chunk: str) -> Tuple[str, ...]:
+    if len(chunk) > MAX_SPLIT_CHARACTERS:
+        return (chunk,)
+    return tuple(token.text for token in _tokenizer()(chunk))
+
+
+def tokenize(text: str) -> List[str]:
+    """Lower-cased tokens. spaCy's rules never look across a space, so each distinct chunk is split once."""
+    return list(chain.from_iterable(map(_split, fold(text).split())))
+
+
+def token_offsets(text: str, tokens: Sequence[str]) -> List[Tuple[int, int]]:
+    """Where in `text` each of its first tokens starts and ends."""
+    # Tokens that others prepared need not be folded, but then the text is just those tokens.
+    folded = text if text.startswith(" ".join(tokens)) else fold(text)
+    offsets, end = [], 0
+    for token in tokens:
+        start = folded.find(token, end)
+        end = start + len(token)
+        offsets.append((start, end))
+    if folded == text or (len(folded) == len(text) and unicodedata.normalize("NFC", text) == text):
+        return offsets
+    origins = [letter for letter in _letters(text) for _ in fold(text[slice(*letter)])]
+    return [(origins[start][0], origins[end - 1][1]) for start, end in offsets]
+
+
+def _letters(text: str) -> List[Tuple[int, int]]:
+    """The ranges of characters that fold as one: a letter with its marks, or a Hangul syllable."""
+    starts = [
+        index
+        for index, character in enumerate(text)
+        if index == 0 or not (unicodedata.category(character).startswith("M") or "\u1160" <= character <= "\u11ff")
+    ]
+    return list(zip(starts, [*starts[1:], len(text)]))
