@@ -1,0 +1,1 @@
+"""The paper's scores and the report page."""

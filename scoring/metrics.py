@@ -1,0 +1,84 @@
+"""The paper's scores for one response, each from 0 to 100, on tokens."""
+
+import math
+import re
+import string
+from collections import Counter
+from typing import Dict, Iterator, List, Sequence, Tuple
+
+Tokens = Sequence[str]
+BLEU_ORDER = 4
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+
+
+def _ngrams(tokens: Tokens, n: int) -> Iterator[Tuple[str, ...]]:
+    return zip(*(tokens[start:] for start in range(n)))
+
+
+def _f_measure(shared: int, predicted: int, wanted: int) -> float:
+    return 200 * shared / (predicted + wanted) if shared else 0.0
+
+
+def bleu_counts(response: Tokens, reference: Tokens) -> List[int]:
+    """What BLEU sums over a corpus: the reference's length, then for each n the n-grams, then those matched."""
+    orders = range(1, BLEU_ORDER + 1)
+    matched = [sum((Counter(_ngrams(response, n)) & Counter(_ngrams(reference, n))).values()) for n in orders]
+    return [len(reference), *(max(len(response) - n + 1, 0) for n in orders), *matched]
+
+
+def bleu(counts: Sequence[int]) -> float:
+    """BLEU-4 without smoothing, as Moses' multi-bleu gives it."""
+    reference_length, written, matched = counts[0], counts[1 : 1 + BLEU_ORDER], counts[1 + BLEU_ORDER :]
+    if not all(matched):
+        return 0.0
+    precision = sum(math.log(right / total) for right, total in zip(matched, written)) / BLEU_ORDER
+    return 100 * math.exp(precision + min(0, 1 - reference_length / written[0]))
+
+
+def rouge_n(response: Tokens, reference: Tokens, n: int) -> float:
+    """F1 between the two sets of n-grams."""
+    ours, theirs = set(_ngrams(response, n)), set(_ngrams(reference, n))
+    return _f_measure(len(ours & theirs), len(ours), len(theirs))
+
+
+def common_subsequence_length(first: Tokens, second: Tokens) -> int:
+    """The longest common subsequence's length. One row of the usual table is held as the bits of an integer."""
+    places: Dict[str, int] = {}
+    for place, token in enumerate(first):
+        places[token] = places.get(token, 0) | 1 << place
+    row = ones = (1 << len(first)) - 1
+    for token in second:
+        matches = row & places.get(token, 0)
+        row = ((row + matches) | (row - matches)) & ones
+    return len(first) - bin(row).count("1")
+
+
+def rouge_l(response: Tokens, reference: Tokens) -> float:
+    """The F-measure of the longest common subsequence, with beta = precision / recall."""
+    length = common_subsequence_length(reference, response)
+    if not length:
+        return 0.0
+    precision, recall = length / len(response), length / len(reference)
+    beta_squared = (precision / recall) ** 2
+    return 100 * (1 + beta_squared) * recall * precision / (recall + beta_squared * precision)
+
+
+def response_scores(response: Tokens, reference: Tokens) -> Dict[str, float]:
+    """Sentence BLEU and the three ROUGE scores."""
+    return {
+        "bleu": bleu(bleu_counts(response, reference)),
+        "rouge_1": rouge_n(response, reference, 1),
+        "rouge_2": rouge_n(response, reference, 2),
+        "rouge_l": rouge_l(response, reference),
+    }
+
+
+def span_scores(spans: Tokens, reference_span: Tokens) -> Dict[str, float]:
+    """SQuAD 1.1's F1 and exact match, which ignore case, punctuation and articles."""
+    ours, theirs = (
+        _ARTICLE.sub(" ", " ".join(tokens).lower().translate(_NO_PUNCTUATION)).split()
+        for tokens in (spans, reference_span)
+    )
+    shared = sum((Counter(ours) & Counter(theirs)).values())
+    return {"f1": _f_measure(shared, len(ours), len(theirs)), "exact_match": 100.0 * (ours == theirs)}
