@@ -1,6 +1,7 @@
 """Checkpoint files, in TensorFlow's format and with the published names: reading, writing and telling apart."""
 
 import re
+import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from backend import tf
 from model import AVERAGE_SUFFIX, Model, Weights
-from util import UserError, abridged, publishing, remove
+from util import STAGING_PREFIX, UserError, abridged, publishing, remove
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
 _DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
@@ -39,6 +40,20 @@ def steps(folder: Path) -> List[int]:
 def delete(prefix: Path) -> None:
     """Removes a checkpoint."""
     remove(files(prefix))
+
+
+def delete_leftovers(folder: Path) -> None:
+    """Removes what a process that was killed while saving or deleting left of a checkpoint."""
+    for staging in folder.glob(f"{STAGING_PREFIX}*"):
+        shutil.rmtree(staging)
+    remove(data for data in folder.glob(f"model.ckpt-*{_SUFFIXES[1]}") if not files(prefix_of(data))[0].exists())
+
+
+def set_aside(prefix: Path) -> None:
+    """Renames a damaged checkpoint to `damaged.ckpt`, where nothing looks for it."""
+    for old, new in zip(files(prefix), files(prefix.with_name("damaged.ckpt"))):
+        if old.exists():
+            old.replace(new)
 
 
 def write(prefix: Path, weights: Weights) -> None:

@@ -1,0 +1,162 @@
+"""Decoding a data set: responses in input order, their scores, and the files that hold them."""
+
+import json
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Dict, Iterator, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from batcher import Batcher, Counts
+from corpus.conversations import DEFAULT_BACKGROUND, read_turns
+from corpus.prepare import Tally, examples_from
+from data import Dataset, Example, write_examples
+from model import mean_losses
+from outputs import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, results_folder
+from progress import Progress
+from refnet import RefNet, Response
+from scoring.report import Report
+from scoring.scorer import MultiReferences, Scorer
+from settings import LENGTH_LIMITS, Search
+from splits import Data
+from util import UserError, digest, log, write_json
+
+
+class Decoded(NamedTuple):
+    example: Example
+    response: Response
+    scores: Dict[str, float]
+
+
+class Evaluation:
+    """One pass of a model over a data set. Iterate over it, then ask for `scores`."""
+
+    def __init__(self, model: RefNet, dataset: Dataset, multi: Optional[MultiReferences] = None) -> None:
+        self._model, self._dataset = model, dataset
+        self._scorer = Scorer(multi)
+        self._loss_sums, self._loss_counts = np.zeros((2, len(Counts._fields)))
+        self._found_spans = 0
+
+    def __iter__(self) -> Iterator[Decoded]:
+        for example, response in self._in_order():
+            self._found_spans += example.span_found
+            tokens, spans = response.response.split(), response.spans.split()
+            scores = self._scorer.add(example.example_id, tokens, spans, example.response, example.span)
+            yield Decoded(example, response, scores)
+
+    def _in_order(self) -> Iterator[Tuple[Example, Response]]:
+        waiting: Dict[int, Tuple[Example, Response]] = {}
+        position = 0
+        with Progress("Decoding", len(self._dataset), "example") as progress:
+            for batch in Batcher(self._dataset, self._model.vocab, self._model.settings):
+                responses, loss_sums = self._model.answer(batch)
+                self._loss_sums += loss_sums
+                self._loss_counts += batch.counts
+                waiting.update(zip(batch.positions, zip(batch.examples, responses)))
+                progress.advance(len(responses))
+                while position in waiting:
+                    yield waiting.pop(position)
+                    position += 1
+
+    def scores(self) -> Dict[str, Any]:
+        """The scores, and the losses as if the data were one batch; nothing without references."""
+        scores = self._scorer.scores()
+        if self._loss_counts.any():
+            scores.update(mean_losses(self._loss_sums, self._loss_counts))
+        if self._found_spans:
+            scores["found_spans"] = self._found_spans
+        return scores
+
+
+@contextmanager
+def _as_dataset(files: Sequence[Path], raw: bool, setting: str, limit: int) -> Iterator[Dataset]:
+    """Raw text is prepared into a temporary file, so it takes the same path as prepared data."""
+    if not raw:
+        yield Dataset(files)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        path, tally = Path(scratch, "examples.bin"), Tally()
+        write_examples(path, examples_from(read_turns(files, setting, need_response=False), limit, tally))
+        tally.report(files[0].name)
+        yield Dataset([path])
+
+
+def _check(dataset: Dataset, limit: int, multi: Optional[MultiReferences]) -> None:
+    """Meets any bad record or missing id before the long part."""
+    cut = 0
+    for example in dataset:
+        cut += len(example.background) > limit
+        if multi:
+            multi[example.example_id]
+    if cut:
+        log.info("%s backgrounds are cut to their first %d tokens (--max_bac_enc_steps)", f"{cut:,}", limit)
+
+
+def _default_folder(model: RefNet, files: Sequence[Path], setting: Optional[str]) -> Path:
+    """A name that differs whenever the responses could."""
+    if model.experiment is None:
+        raise UserError("without an experiment, give --output_dir")
+    usual = {**model.experiment.settings._asdict(), **Search(model.search.beam_size).resolved()._asdict(), "beam_size": 1}
+    used = {**{name: getattr(model.settings, name) for name in LENGTH_LIMITS}, **model.search._asdict()}
+    parts = [files[0].stem[:80], setting, model.checkpoint.name.replace("model.", "")]
+    parts += [f"{name}={value}" for name, value in used.items() if value != usual[name]]
+    if files != [model.experiment.split("test")]:
+        parts.insert(1, digest(files)[:8])
+    return model.experiment.root / "decode" / "-".join(filter(None, parts))
+
+
+def _answer_fields(response: Response) -> Dict[str, Any]:
+    fields = {name: getattr(response, name) for name in ("response", "spans", "actions", "text", "score")}
+    return {**fields, "quotes": [quote._asdict() for quote in response.quotes]}
+
+
+def _line(decoded: Decoded, n_best: bool) -> str:
+    example, response, scores = decoded
+    line = {"example_id": example.example_id, **_answer_fields(response)}
+    if example.response is not None:
+        line.update(reference=" ".join(example.response), reference_span=" ".join(example.span))
+    if n_best:
+        line["n_best"] = [_answer_fields(each) for each in (response, *response.alternatives)]
+    return json.dumps({**line, **scores}, ensure_ascii=False)
+
+
+def decode(
+    model: RefNet,
+    data: Data,
+    setting: Optional[str] = None,
+    output_dir: Optional[Path] = None,
+    multi: Optional[MultiReferences] = None,
+) -> Tuple[Path, Dict[str, Any]]:
+    """Decodes the test split. Returns the folder of results, and the scores if there are references."""
+    files, limit = data.split("test"), model.settings.max_bac_enc_steps
+    folder = output_dir or _default_folder(model, files, setting)
+    with ExitStack() as stack:
+        dataset = stack.enter_context(_as_dataset(files, data.raw, setting or DEFAULT_BACKGROUND, limit))
+        if not len(dataset):
+            raise UserError(f"{files[0]} has no examples")
+        _check(dataset, limit, multi)
+        log.info("Decoding %s examples with %s", f"{len(dataset):,}", model.checkpoint)
+
+        staging = stack.enter_context(results_folder(folder, files, [OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT]))
+        output, hypotheses, references, page = (
+            stack.enter_context((staging / name).open("w", encoding="utf-8"))
+            for name in (OUTPUT, HYPOTHESES, REFERENCES, REPORT)
+        )
+        evaluation, report = Evaluation(model, dataset, multi), Report(page, model.settings)
+        for decoded in evaluation:
+            print(_line(decoded, model.search.n_best > 1), file=output)
+            print(decoded.response.response, file=hypotheses)
+            print(*(decoded.example.response or ()), file=references)
+            report.add(*decoded)
+
+        scores = evaluation.scores()
+        limits = {name: getattr(model.settings, name) for name in LENGTH_LIMITS}
+        run = {"examples": len(dataset), "checkpoint": str(model.checkpoint), "search": {**model.search._asdict(), **limits}}
+        report.finish({**scores, **run})
+        if scores:
+            scores.update(run)
+            write_json(staging / SCORES, scores)
+        if "bleu" not in scores:
+            (staging / REFERENCES).unlink()
+    return folder, scores

@@ -1,0 +1,154 @@
+"""Makes an experiment from what was given to `train`, or checks that against the experiment already there."""
+
+import shutil
+from pathlib import Path
+from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence
+
+import checkpoints
+import trained
+from corpus.conversations import DEFAULT_BACKGROUND
+from corpus.prepare import Tally, default_limit, prepare
+from data import Dataset, Example, write_examples
+from experiment import Experiment
+from settings import ARCHITECTURE, LENGTH_LIMITS, Settings, refuse_changes, updated
+from splits import SPLITS, VOCAB, WHOLE, Data, locate
+from util import UserError, digest, log, publishing
+from vocabulary import Vocab
+
+# What may change when training resumes.
+_ADJUSTABLE = ("epoch_num", "max_steps", "lr", "max_grad_norm", "max_span_len")
+
+
+class Request(NamedTuple):
+    """What the user gave; None, or absent from `settings`, where they gave nothing."""
+
+    root: Path
+    settings: Mapping[str, Any]
+    data_path: Optional[str] = None
+    vocab_path: Optional[Path] = None
+    background: Optional[str] = None
+    init_from: Optional[Path] = None
+
+
+def open_for_training(request: Request) -> Experiment:
+    """Call it as the sole trainer. An experiment with nothing to lose yet is made anew."""
+    if not Experiment.exists(request.root):
+        return _create(request)
+    experiment = Experiment.open(request.root)
+    inside = request.data_path and request.root.resolve() in Path(request.data_path).resolve().parents
+    if request.data_path and not inside and not experiment.steps() and not experiment.history():
+        return _create(request)
+    return _resume(experiment, request)
+
+
+def _sources(data: Data) -> Dict[str, str]:
+    """A `.bin` file named directly is the training split; a raw one is all three."""
+    return {"train" if name == WHOLE and not data.raw else name: digest(files) for name, files in data.files.items()}
+
+
+def _resume(experiment: Experiment, request: Request) -> Experiment:
+    root, own = experiment.root, experiment.sources
+    vocab_path = request.vocab_path
+    if request.data_path:
+        data = locate(request.data_path)
+        for name, fingerprint in _sources(data).items():
+            if own.get(name) != fingerprint:
+                raise UserError(
+                    f"the {'' if name == WHOLE else name + ' '}data in {data.path} is not what {root} was made from: "
+                    "leave out --data_path to go on with its own copy, or choose another --exp_name"
+                )
+        if "init_from" not in own:
+            vocab_path = vocab_path or data.vocab
+    if request.background and own.get("background", request.background) != request.background:
+        raise UserError(f"{root} was made with --background={own['background']}, not {request.background}")
+    if request.init_from and own.get("init_from") != request.init_from.name:
+        raise UserError(f"{root} was not started from {request.init_from}: choose another --exp_name to fine-tune")
+    if vocab_path:
+        trained.refuse_other_vocab(experiment, vocab_path)
+    given = trained.with_real_vocab_size(request.settings, experiment.data_dir / VOCAB)
+    refuse_changes(experiment.settings, given, [name for name in given if name not in _ADJUSTABLE], str(root))
+    resumed = experiment._replace(settings=updated(experiment.settings, given))
+    if resumed != experiment:
+        resumed.save()
+    return resumed
+
+
+def _create(request: Request) -> Experiment:
+    root = request.root
+    if not request.data_path:
+        raise UserError(f"there is no experiment in {root} to resume: give --data_path to start one")
+    data = locate(request.data_path)
+    parent = _parent(request) if request.init_from else None
+    settings = _first_settings(request, data, parent)
+    vocab_path = parent.vocab_path if parent else request.vocab_path or data.vocab
+    if not (vocab_path or data.raw):
+        raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
+
+    sources = _sources(data)
+    experiment = Experiment(root, settings, 0, sources)
+    experiment.start_afresh()
+    if data.raw:
+        sources["background"] = request.background or DEFAULT_BACKGROUND
+        prepare(data, experiment.data_dir, sources["background"], settings.max_bac_enc_steps)
+    else:
+        _copy_splits(data, experiment.data_dir, settings.max_bac_enc_steps)
+    if vocab_path:
+        Vocab.read(vocab_path, settings.vocab_size)  # so that a fault is reported for the user's own file
+        _copy([vocab_path], experiment.data_dir / VOCAB)
+    if parent and request.init_from:
+        sources["init_from"] = request.init_from.name
+        checkpoints.write(experiment.initial_weights, parent.weights)
+        log.info("Starting from %s, with its vocabulary and sizes", parent.checkpoint)
+
+    examples = len(Dataset([experiment.data_dir / "train.bin"]))
+    if not examples:
+        raise UserError(f"{data.path} has no example that can be trained on")
+    experiment = experiment._replace(settings=settings._replace(vocab_size=len(experiment.vocab())), train_examples=examples)
+    experiment.save()
+    return experiment
+
+
+def _parent(request: Request) -> trained.Trained:
+    if request.init_from and request.init_from.is_dir():
+        return trained.find(request.init_from, None, request.vocab_path)
+    return trained.find(None, request.init_from, request.vocab_path)
+
+
+def _first_settings(request: Request, data: Data, parent: Optional[trained.Trained]) -> Settings:
+    """The paper's, then the parent model's sizes, then the data's background length, then the user's."""
+    settings = Settings()
+    if parent:
+        settings = settings._replace(**{name: getattr(parent.settings, name) for name in (*ARCHITECTURE, *LENGTH_LIMITS)})
+    limit = default_limit(request.background) if data.raw and request.background else data.max_bac_enc_steps
+    if limit and not settings.position_bias:
+        settings = settings._replace(max_bac_enc_steps=limit)
+    return parent._replace(settings=settings).settings_with(request.settings) if parent else updated(settings, request.settings)
+
+
+def _copy(files: Sequence[Path], target: Path) -> None:
+    with publishing(target.parent, [target.name]) as staging, (staging / target.name).open("wb") as joined:
+        for path in files:
+            with path.open("rb") as part:
+                shutil.copyfileobj(part, joined)
+
+
+def _copy_splits(data: Data, folder: Path, limit: int) -> None:
+    """Every record is read here, so that a bad one stops the run now and not hours later."""
+    tally = Tally()
+
+    def trainable(dataset: Dataset) -> Iterator[Example]:
+        for example in dataset:
+            flaw = example.training_flaw()
+            if flaw:
+                tally.named[f"left out, {flaw}"].append(example.example_id)
+                continue
+            if len(example.background) > limit:
+                tally.notes[f"cut to their first {limit} background tokens (--max_bac_enc_steps)"] += 1
+            yield example
+
+    with publishing(folder, ["train.bin"]) as staging:
+        tally.kept = write_examples(staging / "train.bin", trainable(Dataset(data.split("train"))))
+    tally.report("train")
+    for name in SPLITS[1:]:
+        if name in data.files and sum(1 for _ in Dataset(data.files[name])):
+            _copy(data.files[name], folder / f"{name}.bin")

@@ -1,0 +1,91 @@
+"""Finds trained weights, with the vocabulary and settings that belong to them."""
+
+from pathlib import Path
+from typing import Any, Mapping, NamedTuple, Optional, Tuple
+
+import checkpoints
+from experiment import Experiment
+from model import Weights
+from settings import ARCHITECTURE, LENGTH_LIMITS, Settings, refuse_changes, updated
+from splits import VOCAB
+from util import UserError, log
+from vocabulary import Vocab
+
+
+class Trained(NamedTuple):
+    checkpoint: Path
+    weights: Weights
+    settings: Settings
+    vocab: Vocab
+    vocab_path: Path
+    experiment: Optional[Experiment]
+
+    def settings_with(self, given: Mapping[str, Any]) -> Settings:
+        """Its settings with the user's, of which none may contradict the weights."""
+        given = with_real_vocab_size(given, self.vocab_path)
+        fixed = [*ARCHITECTURE, *(LENGTH_LIMITS[:2] if self.settings.position_bias else ())]
+        refuse_changes(self.settings, given, fixed, str(self.checkpoint))
+        return updated(self.settings, given)
+
+
+def with_real_vocab_size(given: Mapping[str, Any], vocab_path: Path) -> Mapping[str, Any]:
+    """`--vocab_size` is an upper limit, so it is compared as the size it would give."""
+    if "vocab_size" not in given:
+        return given
+    return {**given, "vocab_size": len(Vocab.read(vocab_path, given["vocab_size"]))}
+
+
+def refuse_other_vocab(experiment: Experiment, path: Path) -> None:
+    """Refuses a vocabulary that does not give the experiment's ids."""
+    own, other = experiment.vocab().words, Vocab.read(path, experiment.settings.vocab_size).words
+    if own != other:
+        changed = (f"id {i} is {b[:40]!r}, not {a[:40]!r}" for i, (a, b) in enumerate(zip(own, other)) if a != b)
+        difference = next(changed, f"it has {len(other):,} words, not {len(own):,}")
+        raise UserError(f"{path} is not the vocabulary of {experiment.root}: {difference}")
+
+
+def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Optional[Path] = None) -> Trained:
+    """An experiment's best checkpoint or a named one; or, with its vocabulary, a checkpoint from anywhere."""
+    if checkpoint is not None:
+        checkpoint = checkpoints.prefix_of(checkpoint)
+        home = checkpoint.resolve().parent.parent
+        if Experiment.exists(home):
+            root, vocab_path = root or home, vocab_path or home / "data" / VOCAB
+    experiment = Experiment.open(root) if root else None
+    if experiment:
+        if vocab_path:
+            refuse_other_vocab(experiment, vocab_path)
+        vocab_path = experiment.data_dir / VOCAB
+
+    if checkpoint is not None:
+        weights = checkpoints.read(checkpoint)
+    elif experiment:
+        checkpoint, weights = _best_readable(experiment)
+    else:
+        raise UserError("name an experiment or a checkpoint")
+    found = checkpoints.architecture(weights, checkpoint)
+    if vocab_path is None:
+        raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
+    if experiment:
+        refuse_changes(experiment.settings, found, list(found), f"{experiment.root}, so {checkpoint} is another model's")
+
+    settings = experiment.settings if experiment else Settings(**found)
+    vocab = Vocab.read(vocab_path, settings.vocab_size)
+    if len(vocab) < settings.vocab_size:
+        raise UserError(
+            f"the vocabulary {vocab_path} is too short for {checkpoint}: "
+            f"with the four special tokens it has {len(vocab):,} words, not {settings.vocab_size:,}"
+        )
+    return Trained(checkpoint, weights, settings, vocab, vocab_path, experiment)
+
+
+def _best_readable(experiment: Experiment) -> Tuple[Path, Weights]:
+    steps = experiment.preferred_steps()
+    if not steps:
+        raise UserError(f"{experiment.root} has no checkpoint yet")
+    for step in steps:
+        try:
+            return experiment.checkpoint(step), checkpoints.read(experiment.checkpoint(step))
+        except UserError as error:
+            log.warning("Passing over a checkpoint: %s", error)
+    raise UserError(f"no checkpoint of {experiment.root} can be read")
