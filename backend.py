@@ -72,6 +72,7 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
     # The graph is written in its fast form. Grappler would add seconds to the launch, and would
     # regroup sums into an op whose order of addition varies from run to run.
     config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     session = tf.Session(graph=graph, config=config)
     on_gpu = any(device.device_type == "GPU" for device in session.list_devices())
     _announce(f"GPU {gpu or 0} ({_visible_gpus()[gpu or 0].name})" if on_gpu else "CPU")

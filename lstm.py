@@ -1,15 +1,18 @@
 """The LSTM's equations, and a bidirectional layer with a hand-written gradient.
 
-Shapes: B batch, T time, H hidden, D input width.
+Shapes: B batch, T time, H hidden, D input width, Z = 4H + _SPARE.
 """
 
-from typing import Any, Callable, NamedTuple, Tuple
+from typing import Any, Callable, List, NamedTuple, Tuple
 
 import numpy as np
 
 from backend import tf
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
+# Unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
+# cache sets, which makes products with a few rows nearly twice as slow.
+_SPARE = 16
 
 
 class LstmState(NamedTuple):
@@ -32,20 +35,20 @@ def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 
 def _per_gate(size: int, i: float = 0, f: float = 0) -> np.ndarray:
-    return np.repeat(np.array([i, 0, f, 0], np.float32), size)
+    return np.repeat(np.array([i, 0, f, 0, 0], np.float32), [size] * 4 + [_SPARE])
 
 
 def lstm_variables(input_size: int, size: int, init_mag: float) -> Tuple[tf.Tensor, tf.Tensor]:
-    """The kernel [D + H, 4H], and the bias [4H] with the forget gate's 1 added."""
+    """The kernel [D + H, Z], and the bias [Z] with the forget gate's 1 added."""
     with tf.variable_scope("lstm_cell"):
         uniform = tf.random_uniform_initializer(-init_mag, init_mag)
         kernel = tf.get_variable("kernel", [input_size + size, 4 * size], initializer=uniform)
         bias = tf.get_variable("bias", [4 * size], initializer=tf.zeros_initializer())
-    return kernel, bias + _per_gate(size, f=1)
+    return tf.pad(kernel, [[0, 0], [0, _SPARE]]), tf.pad(bias, [[0, _SPARE]]) + _per_gate(size, f=1)
 
 
 def _gates(z: tf.Tensor) -> Gates:
-    i, j, f, o = tf.split(z, 4, axis=1)
+    i, j, f, o, _ = tf.split(z, [(z.shape[1].value - _SPARE) // 4] * 4 + [_SPARE], axis=1)
     return Gates(tf.sigmoid(i), tf.tanh(j), tf.sigmoid(f), tf.sigmoid(o))
 
 
@@ -58,8 +61,8 @@ def lstm_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
 
 def _lstm_step_gradient(
     z: tf.Tensor, c_before: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor
-) -> Tuple[tf.Tensor, tf.Tensor]:
-    """The gradients of `lstm_step` for its two arguments."""
+) -> Tuple[List[tf.Tensor], tf.Tensor]:
+    """The gradients of `lstm_step` for z, gate by gate, and for c."""
     i, j, f, o = _gates(z)
     tanh_c = tf.tanh(c)
     through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
@@ -70,7 +73,7 @@ def _lstm_step_gradient(
         through_sigmoid(y=f, dy=dc * c_before),
         through_sigmoid(y=o, dy=dh * tanh_c),
     ]
-    return tf.concat(dz, 1), dc * f
+    return dz, dc * f
 
 
 def _scan(step: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], length: tf.Tensor, reverse: bool) -> Any:
@@ -88,17 +91,17 @@ def _scan(step: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], length: 
 def _recurrence(
     projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, padding: tf.Tensor, reverse: bool
 ) -> Tuple[tf.Tensor, tf.Tensor]:
-    """Runs one direction over inputs that are already projected to [B, T, 4H]: all h, and the last c.
+    """Runs one direction over inputs that are already projected to [B, T, Z]: all h, and the last c.
 
     On padding the input gate is shut and the forget gate open, so c passes through unchanged. A
     reversed run therefore reaches its last real token with a zero state, and nothing needs reversing.
     """
-    size = kernel.shape[0].value
+    size, width = kernel.shape.as_list()
     length = tf.shape(padding)[1]
     zeros = tf.zeros([tf.shape(padding)[0], size])
 
-    def history(width: int) -> tf.TensorArray:
-        return tf.TensorArray(tf.float32, length, element_shape=[None, width])
+    def history(columns: int) -> tf.TensorArray:
+        return tf.TensorArray(tf.float32, length, element_shape=[None, columns])
 
     def stacked(steps: tf.TensorArray) -> tf.Tensor:
         return tf.transpose(steps.stack(), [1, 0, 2])
@@ -113,7 +116,7 @@ def _recurrence(
             new = lstm_step(z, c)
             return new.c, new.h, zs.write(t, z), cs.write(t, c), hs.write(t, new.h)
 
-        start = (zeros, zeros, history(4 * size), history(size), history(size))
+        start = (zeros, zeros, history(width), history(size), history(size))
         last_c, _, zs, cs, hs = _scan(forward, start, length, reverse)
         outputs = stacked(hs)
 
@@ -121,16 +124,18 @@ def _recurrence(
             # The loop carries only dc and dh: the kernel's gradient is one product after it.
             transposed = tf.transpose(kernel)  # twice as fast in the loop as transpose_b
             d_outputs = tf.convert_to_tensor(d_outputs)
+            d_spare = tf.zeros([tf.shape(padding)[0], _SPARE])
 
             def backward(t: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, dzs: Any) -> Tuple[Any, ...]:
                 c_before = cs.read(t)
-                dz, dc = _lstm_step_gradient(zs.read(t), c_before, c, dc, dh + tf.gather(d_outputs, t, axis=1))
+                d_gates, dc = _lstm_step_gradient(zs.read(t), c_before, c, dc, dh + tf.gather(d_outputs, t, axis=1))
+                dz = tf.concat([*d_gates, d_spare], 1)
                 return c_before, dc, tf.matmul(dz, transposed), dzs.write(t, dz)
 
-            start = (last_c, tf.reshape(d_last_c, [-1, size]), zeros, history(4 * size))
+            start = (last_c, tf.reshape(d_last_c, [-1, size]), zeros, history(width))
             dz = stacked(_scan(backward, start, length, not reverse)[-1])
             before = [outputs[:, 1:], zeros[:, None]] if reverse else [zeros[:, None], outputs[:, :-1]]
-            flat_dz = tf.reshape(dz, [-1, 4 * size])
+            flat_dz = tf.reshape(dz, [-1, width])
             d_kernel = tf.matmul(tf.reshape(tf.concat(before, 1), [-1, size]), flat_dz, transpose_a=True)
             return dz, d_kernel, tf.reduce_sum(flat_dz, 0)
 
@@ -145,7 +150,7 @@ def bilstm(
 ) -> Tuple[tf.Tensor, LstmState]:
     """A BiLSTM: its outputs [B, T, 2H], arbitrary on padding, and its final [forward; backward] state.
 
-    `times_kernel` multiplies the whole input by a [D, 4H] matrix, which spares a caller with a
+    `times_kernel` multiplies the whole input by a [D, Z] matrix, which spares a caller with a
     structured input from building it. `mask` [B, T] is true on real tokens.
     """
     outputs, cs, hs = [], [], []
