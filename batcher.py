@@ -120,6 +120,7 @@ class Batcher:
         reader = threading.Thread(target=self._fill, args=(ready, abandoned), name="batcher", daemon=True)
         reader.start()
         try:
+            item: Any
             for item in iter(ready.get, None):
                 if not isinstance(item, Batch):
                     six.reraise(*item)

@@ -167,8 +167,9 @@ def _extensions(
     def add_words(chosen: List[int]) -> None:
         if chosen:
             top = search.beam_size + max(len(deciding[index][0].banned_words(deciding[index][1])) for index in chosen)
-            inputs = (rows, state.background_attention, switch, output)
-            for index, *candidates in zip(chosen, *model.run_word_head(memory, *(part[chosen] for part in inputs), top)):
+            attention = state.background_attention[chosen]
+            heads = model.run_word_head(memory, rows[chosen], attention, switch[chosen], output[chosen], top)
+            for index, *candidates in zip(chosen, *heads):
                 beam, parent = deciding[index]
                 found[index] += beam.words(parent, switch[index], *candidates)
 

@@ -61,7 +61,10 @@ def write(prefix: Path, weights: Weights) -> None:
     with publishing(prefix.parent, [path.name for path in files(prefix)]) as staging, tf.Graph().as_default():
         tensors = [tf.placeholder(np.asarray(value).dtype) for value in weights.values()]
         save = tf.raw_ops.SaveV2(
-            prefix=str(staging / prefix.name), tensor_names=list(weights), shape_and_slices=[""] * len(weights), tensors=tensors
+            prefix=str(staging / prefix.name),
+            tensor_names=list(weights),
+            shape_and_slices=[""] * len(weights),
+            tensors=tensors,
         )
         config = tf.ConfigProto(device_count={"GPU": 0})
         try:

@@ -48,7 +48,16 @@ _LOADING = (*_EXPERIMENT, "checkpoint", "vocab_path", *OPTIONS)
 # Settings pass in more modes than use them, so that one flag file can serve a whole run.
 _TAKES = {
     "prepare": ("data_path", "output_dir", "background", *OPTIONS, *_EXPERIMENT),
-    "train": (*_EXPERIMENT, "data_path", "vocab_path", "background", "init_from", "checkpoint_secs", "validate", *OPTIONS),
+    "train": (
+        *_EXPERIMENT,
+        "data_path",
+        "vocab_path",
+        "background",
+        "init_from",
+        "checkpoint_secs",
+        "validate",
+        *OPTIONS,
+    ),
     "eval": (*_EXPERIMENT, "data_path", "vocab_path", "single_pass", *Settings._fields),
     "decode": (*_LOADING, "data_path", "background", "output_dir", "multi_ref_path", "single_pass"),
     "score": ("data_path", "output_dir", "multi_ref_path", "tokenize", *_EXPERIMENT),
@@ -59,7 +68,11 @@ _TAKES = {
 
 def help_page() -> str:
     """What `--help` prints."""
-    lines = ["RefNet answers in a conversation by quoting a background document.", "", "Usage: refnet --mode=MODE [flags]"]
+    lines = [
+        "RefNet answers in a conversation by quoting a background document.",
+        "",
+        "Usage: refnet --mode=MODE [flags]",
+    ]
     lines += ["", "Modes:", *(f"  {mode:<9}{text}" for mode, text in MODES.items())]
     defaults = {**Settings()._asdict(), **Search()._asdict()}
     greedy, wide = Search().resolved()._asdict(), Search(beam_size=2).resolved()._asdict()
@@ -102,7 +115,9 @@ def parse(argv: List[str]) -> Mapping[str, Any]:
             f"unexpected arguments: {abridged(stray, 3)}. Put quotes around a glob or a path with spaces, "
             "and write a true or false flag as --flag=false"
         )
-    given: Dict[str, Any] = {name: values[name].value for name in [*_GENERAL, *OPTIONS] if values[name].value is not None}
+    given: Dict[str, Any] = {
+        name: values[name].value for name in [*_GENERAL, *OPTIONS] if values[name].value is not None
+    }
     mode = given.pop("mode", None)
     mode = _MODE_ALIASES.get(mode, mode)
     if mode not in MODES:

@@ -97,7 +97,11 @@ def _default_folder(model: RefNet, files: Sequence[Path], setting: Optional[str]
     """A name that differs whenever the responses could."""
     if model.experiment is None:
         raise UserError("without an experiment, give --output_dir")
-    usual = {**model.experiment.settings._asdict(), **Search(model.search.beam_size).resolved()._asdict(), "beam_size": 1}
+    usual = {
+        **model.experiment.settings._asdict(),
+        **Search(model.search.beam_size).resolved()._asdict(),
+        "beam_size": 1,
+    }
     used = {**{name: getattr(model.settings, name) for name in LENGTH_LIMITS}, **model.search._asdict()}
     parts = [files[0].stem[:80], setting, model.checkpoint.name.replace("model.", "")]
     parts += [f"{name}={value}" for name, value in used.items() if value != usual[name]]
@@ -152,7 +156,11 @@ def decode(
 
         scores = evaluation.scores()
         limits = {name: getattr(model.settings, name) for name in LENGTH_LIMITS}
-        run = {"examples": len(dataset), "checkpoint": str(model.checkpoint), "search": {**model.search._asdict(), **limits}}
+        run = {
+            "examples": len(dataset),
+            "checkpoint": str(model.checkpoint),
+            "search": {**model.search._asdict(), **limits},
+        }
         report.finish({**scores, **run})
         if scores:
             scores.update(run)

@@ -16,6 +16,11 @@ Transform = Callable[[tf.Tensor], tf.Tensor]
 _RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
 
 
+class Text(NamedTuple):
+    ids: tf.Tensor  # [B, T] or [B, J], extended
+    lengths: tf.Tensor  # [B]
+
+
 class Encoding(NamedTuple):
     m: tf.Tensor  # [B, T, 2H], the background after matching
     background_mask: tf.Tensor  # [B, T]
@@ -29,32 +34,24 @@ def small_variable(name: str, shape: Tuple[int, ...], settings: Settings) -> tf.
     return tf.get_variable(name, shape, initializer=tf.truncated_normal_initializer(0, settings.trunc_norm_init_std))
 
 
-def encode(
-    background: tf.Tensor,
-    background_lengths: tf.Tensor,
-    context: tf.Tensor,
-    context_lengths: tf.Tensor,
-    embed: Transform,
-    drop: Transform,
-    settings: Settings,
-) -> Encoding:
-    """Encodes extended ids [B, T] and [B, J]. `drop` is dropout, or the identity."""
+def encode(background: Text, context: Text, embed: Transform, drop: Transform, settings: Settings) -> Encoding:
+    """Encodes a batch. `drop` is dropout, or the identity."""
     size = settings.hidden_dim
-    background_mask = tf.sequence_mask(background_lengths, tf.shape(background)[1])
-    real_context = tf.sequence_mask(context_lengths, tf.shape(context)[1])
+    background_mask = tf.sequence_mask(background.lengths, tf.shape(background.ids)[1])
+    real_context = tf.sequence_mask(context.lengths, tf.shape(context.ids)[1])
     # An empty context is one position, on which the BiLSTM, seeing only padding, gives zeros.
-    context_mask = tf.sequence_mask(tf.maximum(context_lengths, 1), tf.shape(context)[1])
+    context_mask = tf.sequence_mask(tf.maximum(context.lengths, 1), tf.shape(context.ids)[1])
 
     def layer(name: str, times_kernel: Transform, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         with tf.variable_scope(name):
             outputs, state = bilstm(times_kernel, input_size, size, mask, settings.rand_unif_init_mag)
         return drop(outputs), state
 
-    words = embed(background)
+    words = embed(background.ids)
     if settings.overlap_feature:
-        words += _overlap_feature(background, context, context_lengths, settings)
+        words += _overlap_feature(background, context, settings)
     m, m_state = layer("background_encoder", partial(project, words), settings.emb_dim, background_mask)
-    q, q_state = layer("context_encoder", partial(project, embed(context)), settings.emb_dim, real_context)
+    q, q_state = layer("context_encoder", partial(project, embed(context.ids)), settings.emb_dim, real_context)
     if settings.matching_layer:
         m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
         m, m_state = layer("modeling_layer2", partial(project, m), 2 * size, background_mask)
@@ -84,18 +81,20 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     def times_kernel(kernel: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
         w1, w2, w3, w4 = tf.split(kernel, 4)
-        return tf.matmul(b, w1 + tf.expand_dims(g, 2) * w4) + tf.matmul(to_context, project(q, w2)) + project(b_times_u, w3)
+        return (
+            tf.matmul(b, w1 + tf.expand_dims(g, 2) * w4)
+            + tf.matmul(to_context, project(q, w2))
+            + project(b_times_u, w3)
+        )
 
     return times_kernel
 
 
-def _overlap_feature(
-    background: tf.Tensor, context: tf.Tensor, context_lengths: tf.Tensor, settings: Settings
-) -> tf.Tensor:
+def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:
     """Learned vectors [B, T, E] for how lately the context had each word, and each pair of words."""
-    age = tf.expand_dims(context_lengths, 1) - tf.range(tf.shape(context)[1])  # [B, J]; 1 for the last token
-    known = (age > 0) & tf.not_equal(context, UNK)
-    word = tf.equal(tf.expand_dims(background, 2), tf.expand_dims(context, 1)) & tf.expand_dims(known, 1)
+    age = tf.expand_dims(context.lengths, 1) - tf.range(tf.shape(context.ids)[1])  # [B, J]; 1 for the last token
+    known = (age > 0) & tf.not_equal(context.ids, UNK)
+    word = tf.equal(tf.expand_dims(background.ids, 2), tf.expand_dims(context.ids, 1)) & tf.expand_dims(known, 1)
     pair = word & tf.pad(word, [[0, 0], [1, 0], [1, 0]])[:, :-1, :-1]
     in_band = tf.cast(tf.expand_dims(age, 2) > _RECENCY_EDGES, tf.float32)
     in_band -= tf.pad(in_band[:, :, 1:], [[0, 0], [0, 0], [0, 1]])  # [B, J, bands], one-hot

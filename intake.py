@@ -103,7 +103,9 @@ def _create(request: Request) -> Experiment:
     examples = len(Dataset([experiment.data_dir / "train.bin"]))
     if not examples:
         raise UserError(f"{data.path} has no example that can be trained on")
-    experiment = experiment._replace(settings=settings._replace(vocab_size=len(experiment.vocab())), train_examples=examples)
+    experiment = experiment._replace(
+        settings=settings._replace(vocab_size=len(experiment.vocab())), train_examples=examples
+    )
     experiment.save()
     return experiment
 
@@ -118,11 +120,17 @@ def _first_settings(request: Request, data: Data, parent: Optional[trained.Train
     """The paper's, then the parent model's sizes, then the data's background length, then the user's."""
     settings = Settings()
     if parent:
-        settings = settings._replace(**{name: getattr(parent.settings, name) for name in (*ARCHITECTURE, *LENGTH_LIMITS)})
+        settings = settings._replace(
+            **{name: getattr(parent.settings, name) for name in (*ARCHITECTURE, *LENGTH_LIMITS)}
+        )
     limit = default_limit(request.background) if data.raw and request.background else data.max_bac_enc_steps
     if limit and not settings.position_bias:
         settings = settings._replace(max_bac_enc_steps=limit)
-    return parent._replace(settings=settings).settings_with(request.settings) if parent else updated(settings, request.settings)
+    return (
+        parent._replace(settings=settings).settings_with(request.settings)
+        if parent
+        else updated(settings, request.settings)
+    )
 
 
 def _copy(files: Sequence[Path], target: Path) -> None:
@@ -150,5 +158,5 @@ def _copy_splits(data: Data, folder: Path, limit: int) -> None:
         tally.kept = write_examples(staging / "train.bin", trainable(Dataset(data.split("train"))))
     tally.report("train")
     for name in SPLITS[1:]:
-        if name in data.files and sum(1 for _ in Dataset(data.files[name])):
+        if len([None for _ in Dataset(data.files.get(name, []))]):
             _copy(data.files[name], folder / f"{name}.bin")

@@ -4,13 +4,13 @@ Shapes: B batch, R rows of a search, T background tokens, K decoder steps, C can
 """
 
 import itertools
-from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
 from backend import new_session, tf
 from batcher import Batch, Counts
-from encoder import Encoding, encode, small_variable
+from encoder import Encoding, Text, encode, small_variable
 from hybrid_decoder import COPY, PREDICT, REFER, HybridDecoder, Sources, SpanHead, State, WordHead, hybrid_decoder
 from parallel import Workers
 from settings import Settings
@@ -80,8 +80,9 @@ class Model:
         self._dropouts = itertools.count()
         with tf.variable_scope("seq2seq", use_resource=False):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
-            texts = (self._in[name] for name in ("background", "background_lengths", "context", "context_lengths"))
-            encoding = encode(*texts, embed=self._embed, drop=self._drop, settings=settings)
+            background = Text(self._in["background"], self._in["background_lengths"])
+            context = Text(self._in["context"], self._in["context_lengths"])
+            encoding = encode(background, context, self._embed, self._drop, settings)
             self._decoder, self._words, self._spans = HybridDecoder(settings), WordHead(settings), SpanHead(settings)
         sources = self._decoder.sources(encoding)
         self._memory = Memory(self._in["background"], encoding.m, encoding.q, self._spans.keys(encoding.m), sources)
@@ -181,7 +182,10 @@ class Model:
         likeliest = tf.nn.top_k(logits, tf.minimum(self._top, self.settings.vocab_size)).indices
         words = tf.concat([tf.fill([tf.size(self._rows), 1], STOP), likeliest, memory.background], 1)
         attention = self._state.background_attention
-        self._candidates = (words, *self._words.probabilities(words, logits, self._switch, attention, memory.background))
+        self._candidates = (
+            words,
+            *self._words.probabilities(words, logits, self._switch, attention, memory.background),
+        )
 
     def set_weights(self, weights: Weights) -> None:
         """Takes the variables that `weights` has, and gives the rest their initial values."""
@@ -230,7 +234,13 @@ class Model:
         return switch, output
 
     def run_word_head(
-        self, memory: Memory, rows: Sequence[int], attention: np.ndarray, switch: np.ndarray, output: np.ndarray, top: int
+        self,
+        memory: Memory,
+        rows: Sequence[int],
+        attention: np.ndarray,
+        switch: np.ndarray,
+        output: np.ndarray,
+        top: int,
     ) -> Tuple[np.ndarray, ...]:
         """Words [R, C], with repeats, that include STOP and the `top` likeliest; their predicted and copied parts."""
         feed = {self._state.background_attention: attention, self._switch: switch, self._output: output, self._top: top}

@@ -23,7 +23,6 @@ from settings import Search, check
 from util import UserError, log
 
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
-__version__ = "1.0.0"
 
 PathLike = Union[str, "os.PathLike[str]"]
 
@@ -52,7 +51,12 @@ class RefNet:
         converted = [convert(turn._replace(response=None), limit) for turn in turns]
         shortened = sum(each.shortened for each in converted)
         if shortened:
-            log.warning("%d of %d backgrounds shortened to the %d tokens that best match the context", shortened, len(converted), limit)
+            log.warning(
+                "%d of %d backgrounds shortened to the %d tokens that best match the context",
+                shortened,
+                len(converted),
+                limit,
+            )
         examples = [each.example for each in converted]
         responses: Dict[int, Response] = {}
         for bucket in bucketed(examples, self.settings):

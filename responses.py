@@ -73,7 +73,9 @@ class _Writer:
         self.text += written
         opens_quotation = tokens[-1] == '"' and self.text.count('"') % 2 == 1
         self._attach_next = opens_quotation or bool(_ATTACHES_RIGHT.fullmatch(tokens[-1]))
-        self._sentence_starts = tokens[-1] in (".", "!", "?") or (self._sentence_starts and not any(map(is_word, tokens)))
+        self._sentence_starts = tokens[-1] in (".", "!", "?") or (
+            self._sentence_starts and not any(map(is_word, tokens))
+        )
         return position
 
     def add_word(self, written: str, token: str) -> None:

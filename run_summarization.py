@@ -175,6 +175,7 @@ def run(argv: List[str]) -> int:
 
 def main() -> None:
     """The entry point."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _terminate)
     sys.exit(run(sys.argv))
 

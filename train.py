@@ -21,6 +21,7 @@ from validation import Validator
 
 CHECKPOINT_SECONDS = 300.0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_LOSSES = "loss {total_loss:.2f} (switch {switch_loss:.2f}, gen {generation_loss:.2f}, ref {reference_loss:.2f})"
 
 
 def train(request: Request, validate: bool = True, checkpoint_secs: float = CHECKPOINT_SECONDS) -> None:
@@ -67,7 +68,9 @@ def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_s
     val = experiment.split("val")
     validator = Validator(experiment, [val]) if val and validate else None
     if trainer.step >= experiment.last_step:
-        log.info("%s is finished, at step %d. Raise --epoch_num or --max_steps to go on.", experiment.root, trainer.step)
+        log.info(
+            "%s is finished, at step %d. Raise --epoch_num or --max_steps to go on.", experiment.root, trainer.step
+        )
     elif trainer.step:
         log.info("Resuming %s from step %d", experiment.root, trainer.step)
     with closing(_Summaries(experiment)) as summaries:
@@ -139,8 +142,7 @@ def _train_epoch(trainer: Trainer, summaries: "_Summaries", checkpoint_secs: flo
             for losses in trainer.epoch():
                 total += losses["total_loss"]
                 summaries.add("train", losses, trainer.step)
-                note = "loss {total_loss:.2f} (switch {switch_loss:.2f}, gen {generation_loss:.2f}, ref {reference_loss:.2f})"
-                progress.advance(1, note.format(**losses), announce=trainer.step == 1)
+                progress.advance(1, _LOSSES.format(**losses), announce=trainer.step == 1)
                 if signals:
                     break
                 if time.monotonic() - saved_at >= checkpoint_secs:
@@ -149,7 +151,14 @@ def _train_epoch(trainer: Trainer, summaries: "_Summaries", checkpoint_secs: flo
         if trainer.step > saved_step:
             trainer.save()
         steps, seconds = trainer.step - first_step, time.monotonic() - started
-        log.info("%s: mean loss %.2f over %d steps in %.0f s, saved at step %d", name, total / steps, steps, seconds, trainer.step)
+        log.info(
+            "%s: mean loss %.2f over %d steps in %.0f s, saved at step %d",
+            name,
+            total / steps,
+            steps,
+            seconds,
+            trainer.step,
+        )
 
 
 @contextmanager

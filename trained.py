@@ -67,7 +67,9 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     if vocab_path is None:
         raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
     if experiment:
-        refuse_changes(experiment.settings, found, list(found), f"{experiment.root}, so {checkpoint} is another model's")
+        refuse_changes(
+            experiment.settings, found, list(found), f"{experiment.root}, so {checkpoint} is another model's"
+        )
 
     settings = experiment.settings if experiment else Settings(**found)
     vocab = Vocab.read(vocab_path, settings.vocab_size)

@@ -1,9 +1,8 @@
 """Words and their ids, and the `word count` file that lists them."""
 
 import re
-from collections import Counter
 from pathlib import Path
-from typing import Dict, Iterable, List, Sequence
+from typing import Counter, Dict, Iterable, List, Sequence
 
 from util import UserError, abridged, log, read_text
 
@@ -57,7 +56,7 @@ class Vocab:
         return cls(list(lines))
 
 
-def write_vocab(path: Path, counts: "Counter[str]") -> None:
+def write_vocab(path: Path, counts: Counter[str]) -> None:
     """Lists the words, most frequent first and ties in the order they were counted."""
     with path.open("w", encoding="utf-8") as file:
         file.writelines(f"{word} {count}\n" for word, count in counts.most_common())

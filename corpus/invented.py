@@ -25,7 +25,10 @@ class Topic(NamedTuple):
 
 _TOPICS = (
     Topic(
-        ("The town was founded |in {year} by a {trade} named {name}|.", "Settlers first came |in {year} with {name} the {trade}|."),
+        (
+            "The town was founded |in {year} by a {trade} named {name}|.",
+            "Settlers first came |in {year} with {name} the {trade}|.",
+        ),
         ("When was it founded?", "How old is the town?", "Tell me about its history."),
         "It all began {span}.",
     ),
@@ -78,7 +81,14 @@ def conversation(rng: random.Random, label: str) -> List[Dict[str, Any]]:
     for topic in rng.sample(_TOPICS, _FACTS_PER_TOWN):
         words = {kind: rng.choice(choices) for kind, choices in _WORDS.items()}
         sentence = rng.choice(topic.sentences)
-        facts.append((topic, sentence.format(name=_name(rng), year=rng.randrange(1100, 1900), number=rng.randrange(200, 9000), **words)))
+        facts.append(
+            (
+                topic,
+                sentence.format(
+                    name=_name(rng), year=rng.randrange(1100, 1900), number=rng.randrange(200, 9000), **words
+                ),
+            )
+        )
     background = " ".join([f"{_name(rng)} is an invented town.", *(sentence.replace("|", "") for _, sentence in facts)])
 
     turns: List[Dict[str, Any]] = []

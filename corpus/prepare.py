@@ -1,9 +1,9 @@
 """Raw text to a prepared folder: the splits as `.bin` files, a vocabulary, and a count of what happened."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional
+from typing import Any, Callable, Counter, Dict, Iterable, Iterator, List, Optional
 
 from corpus.conversations import MIXED_LONG_STEPS, Turn, convert, read_turns
 from corpus.tokens import fold

@@ -84,7 +84,9 @@ def _too_deep(value: Any) -> bool:
 class _Scanner:
     """Moves through a file, holding little more of it than the largest record allowed."""
 
-    _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+    _DECODER = json.JSONDecoder(
+        object_pairs_hook=_object, parse_int=str, parse_float=str, parse_constant=lambda _: None
+    )
 
     def __init__(self, path: Path) -> None:
         self._path = path

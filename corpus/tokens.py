@@ -22,7 +22,10 @@ def _tokenizer() -> Any:
 
     tokenizer = English.Defaults.create_tokenizer()
     tokenizer.prefix_search = compile_prefix_regex(("``", *English.Defaults.prefixes)).search
-    suffixes = [f"(?<![!*]){rule}" if rule.endswith(r"\.") and rule.startswith("(?<=") else rule for rule in English.Defaults.suffixes]
+    suffixes = [
+        f"(?<![!*]){rule}" if rule.endswith(r"\.") and rule.startswith("(?<=") else rule
+        for rule in English.Defaults.suffixes
+    ]
     tokenizer.suffix_search = compile_suffix_regex(("``", "''", *suffixes)).search
     return tokenizer
 

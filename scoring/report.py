@@ -62,6 +62,8 @@ class Report:
             for label, prefix in (("Single reference", ""), ("Multi-reference", MULTI))
             if prefix + "bleu" in summary
         ]
-        about = f"{summary['examples']:,} examples, {summary['checkpoint']}, beam size {summary['search']['beam_size']}."
+        about = (
+            f"{summary['examples']:,} examples, {summary['checkpoint']}, beam size {summary['search']['beam_size']}."
+        )
         about += f" {FOUND_SPANS_NOTE}" if summary.get("found_spans") else ""
         self._file.write(f'],"titles":{_json(TITLES)},"rows":{_json(rows)},"about":{_json(about)}}}{self._tail}')

@@ -48,7 +48,9 @@ class MultiReferences:
         return self._by_id[example_id]
 
 
-def _best(score: Callable[[Tokens, Tokens], Dict[str, float]], ours: Tokens, theirs: Sequence[Tokens]) -> Dict[str, float]:
+def _best(
+    score: Callable[[Tokens, Tokens], Dict[str, float]], ours: Tokens, theirs: Sequence[Tokens]
+) -> Dict[str, float]:
     each = [score(ours, reference) for reference in theirs]
     return {name: max(scores[name] for scores in each) for name in each[0]}
 
@@ -98,7 +100,10 @@ class Scorer:
 
 def score_file(path: Path, multi: Optional[MultiReferences], raw_text: bool) -> Dict[str, Any]:
     """Scores any system's `output.jsonl`."""
-    split: Callable[[str], List[str]] = tokenize if raw_text else str.split
+
+    def split(text: str) -> List[str]:
+        return tokenize(text) if raw_text else text.split()
+
     scorer = Scorer(multi)
     count = 0
     for record in read_records(path):
@@ -122,7 +127,9 @@ def table(scores: Mapping[str, Any]) -> str:
     for label, prefix in (("single reference", ""), ("multi-reference", MULTI)):
         if prefix + "bleu" in scores:
             lines.append(f"{label:<16}" + "".join(f"{scores[prefix + name]:9.2f}" for name in TITLES))
-    lines.append(f"{scores['span_num']:,} of {scores['examples']:,} responses quote a span; F1 and EM count only those.")
+    lines.append(
+        f"{scores['span_num']:,} of {scores['examples']:,} responses quote a span; F1 and EM count only those."
+    )
     if scores.get("found_spans"):
         lines.append(FOUND_SPANS_NOTE)
     return "\n".join(lines)
