@@ -1,0 +1,54 @@
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import golden_tiny
+from backend import tf
+from corpus.invented import write_corpus
+from helpers import SMALL, named, succeeds
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    return golden_tiny.load()
+
+
+@pytest.fixture(scope="session")
+def raw(tmp_path_factory):
+    """18 training, 3 validation and 6 test turns."""
+    folder = tmp_path_factory.mktemp("raw")
+    write_corpus(folder, {"train": 6, "val": 1, "test": 2})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def prepared(raw, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prepared")
+    succeeds("prepare", data_path=raw, output_dir=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _two_epochs(prepared, tmp_path_factory):
+    root = tmp_path_factory.mktemp("log") / "first"
+    succeeds("train", data_path=prepared, epoch_num=2, **SMALL, **named(root))
+    return root
+
+
+@pytest.fixture
+def experiment(_two_epochs, tmp_path):
+    """A copy, under an awkward name, of an experiment with checkpoints at steps 5 and 10."""
+    root = tmp_path / "my [café] runs" / "copy (1)"
+    shutil.copytree(_two_epochs, root)
+    return root
+
+
+@pytest.fixture
+def graph():
+    with tf.Graph().as_default():
+        tf.set_random_seed(0)
+        yield

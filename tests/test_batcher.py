@@ -1,0 +1,71 @@
+import threading
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import batcher
+from batcher import Batch, Batcher
+from data import Dataset, Example, write_examples
+from settings import Settings
+from util import UserError
+from vocabulary import START, STOP, UNK, Vocab
+
+VOCAB = Vocab(["a", "b"])
+
+
+def dataset(folder, lengths):
+    write_examples(folder / "x.bin", (Example(str(i), ["a"] * n, [], ["b"] * (i % 3)) for i, n in enumerate(lengths)))
+    return Dataset([folder / "x.bin"])
+
+
+def ids(batches):
+    return [[int(example.example_id) for example in batch.examples] for batch in batches]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.integers(1, 30), max_size=40), st.integers(1, 5), st.integers(0, 9), st.integers(0, 12))
+def test_an_epoch_is_every_example_once_and_can_be_resumed(tmp_path, monkeypatch, lengths, size, seed, skip):
+    monkeypatch.setattr(batcher, "POOL_BATCHES", 3)
+    arguments = (dataset(tmp_path, lengths), VOCAB, Settings(batch_size=size, seed=seed))
+    batches = list(Batcher(*arguments, epoch=1))
+    assert sorted(sum(ids(batches), [])) == list(range(len(lengths)))
+    assert len(batches) == -(-len(lengths) // size)
+    assert ids(batches) == [batch.positions for batch in batches]
+    assert ids(Batcher(*arguments, epoch=1, skip=skip)) == ids(batches)[skip:]
+
+
+def test_order_follows_seed_and_epoch_and_batches_are_bucketed(tmp_path):
+    data = dataset(tmp_path, range(1, 41))
+    orders = [ids(Batcher(data, VOCAB, Settings(batch_size=4, seed=s), e)) for s, e in ((1, 0), (2, 0), (1, 1))]
+    assert orders[0] != orders[1] and orders[0] != orders[2]
+    assert all(max(batch) - min(batch) == 3 for batch in orders[0])
+
+
+def test_a_readers_error_reaches_the_caller(tmp_path):
+    data = dataset(tmp_path, [3] * 5)
+    (tmp_path / "x.bin").write_bytes(b"")
+    with pytest.raises(UserError, match="record 1"):
+        list(Batcher(data, VOCAB, Settings()))
+
+
+def test_an_abandoned_pass_ends_its_thread(tmp_path):
+    batches = iter(Batcher(dataset(tmp_path, [3] * 50), VOCAB, Settings(batch_size=1)))
+    next(batches)
+    readers = [thread for thread in threading.enumerate() if thread.name == "batcher"]
+    batches.close()
+    for reader in readers:
+        reader.join(60)
+    assert readers and not any(reader.is_alive() for reader in readers)
+
+
+def test_cutting_and_extended_ids():
+    example = Example(
+        "x", "a p q p r".split(), "b a q".split(), "q r b".split(), b_start=2, b_end=4, r_start=0, r_end=1
+    )
+    batch = Batch([example], VOCAB, Settings(max_bac_enc_steps=4, max_con_enc_steps=2))
+    assert batch.background.tolist() == [[4, 6, 7, 6]]
+    assert batch.context.tolist() == [[4, 7]]
+    assert (batch.inputs.tolist(), batch.targets.tolist()) == ([[START, 7, UNK, 5]], [[7, UNK, 5, STOP]])
+    assert batch.span_ends.tolist() == [[2, 3]]
+    assert batch.counts == (3, 4, 2)

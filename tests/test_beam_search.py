@@ -1,0 +1,132 @@
+import copy
+import math
+
+import numpy as np
+import pytest
+
+import checkpoints
+import golden_tiny
+from batcher import Batch
+from data import Example
+from golden_tiny import EXAMPLES, answers
+from settings import Search
+from vocabulary import START, STOP
+
+DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
+
+
+def searching(model, **search):
+    model = copy.copy(model)
+    model.search = Search(**search).resolved()
+    return model
+
+
+def repeats(tokens, n):
+    runs = [tuple(tokens[start : start + n]) for start in range(len(tokens) - n + 1)]
+    return len(set(runs)) < len(runs)
+
+
+@pytest.fixture(scope="module")
+def short(tmp_path_factory):
+    """The tiny model cut down to three words, and to responses of three tokens."""
+    folder = tmp_path_factory.mktemp("short")
+    weights = dict(checkpoints.read(golden_tiny.TINY / "mlp-plain" / "model.ckpt-0"))
+    for name, axis in (("embedding/embedding", 0), ("generation_decoding/w", 1), ("generation_decoding/v", 0)):
+        weights[f"seq2seq/{name}"] = weights[f"seq2seq/{name}"].take(range(7), axis)
+    weights[DECODER + "calculate_switcher/Linear/Bias"] = np.float32([0, 0, 3])
+    checkpoints.write(folder / "model.ckpt-0", weights)
+    return golden_tiny.refnet.load(
+        None, folder / "model.ckpt-0", golden_tiny.TINY / "vocab", max_dec_steps=3, max_span_len=1
+    )
+
+
+def exhaustive(loaded, example, search):
+    """Every possible text, with the score of its best route."""
+    model, batch = loaded._model, Batch([example], loaded.vocab, loaded.settings)
+    memory, first, _ = model.run_encoder(batch)
+    background, best = batch.background[0].tolist(), {}
+
+    def finish(tokens, log_probability, stopped):
+        if not (search.no_repeat_ngram and repeats(tokens, search.no_repeat_ngram)):
+            text = " ".join(batch.word(0, token) for token in tokens)
+            best[text] = max(
+                best.get(text, -math.inf), log_probability / (len(tokens) + stopped) ** search.length_penalty
+            )
+
+    def explore(state, tokens, unfed, log_probability):
+        if len(tokens) >= 3:
+            finish(tokens, log_probability, False)
+            return
+        for token in unfed:
+            state = model.inference_step(memory, [0], state, [token])
+        switch, output = model.run_switcher(memory, [0], state)
+        words, predicted, copied = model.run_word_head(memory, [0], state.background_attention, switch, output, 7)
+        for word, probability in dict(zip(words[0].tolist(), (predicted + copied)[0])).items():
+            if word != STOP:
+                explore(state, [*tokens, word], [word], log_probability + math.log(probability))
+            elif len(tokens) >= search.min_dec_steps:
+                finish(tokens, log_probability + math.log(probability), True)
+        (start,), (end,) = model.run_span_head(memory, [0], output)
+        for i in range(len(background)):
+            for j in range(i, min(i + 2, len(background))):
+                span = background[i : j + 1]
+                explore(state, tokens + span, span, log_probability + math.log(switch[0, 2] * start[i] * end[j]))
+
+    explore(first, [], [START], 0.0)
+    return best
+
+
+@pytest.mark.parametrize("penalty, no_repeat, least", [(0.0, 0, 1), (1.0, 2, 2)])
+def test_a_wide_beam_equals_exhaustive_search(short, penalty, no_repeat, least):
+    example = Example("x", "the zara the is".split(), ["is"])
+    model = searching(
+        short, beam_size=5000, n_best=30, length_penalty=penalty, no_repeat_ngram=no_repeat, min_dec_steps=least
+    )
+    (best,), _ = answers(model, [example])
+    found = [best, *best.alternatives]
+    wanted = sorted(exhaustive(model, example, model.search).items(), key=lambda item: -item[1])[:30]
+    assert [response.response for response in found] == [text for text, _ in wanted]
+    assert [response.score for response in found] == pytest.approx([score for _, score in wanted], abs=1e-4)
+    assert any(response.quotes for response in found)
+
+
+@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("stop_bias", [100, -100])
+def test_when_all_end_together_or_none_ends(short, width, stop_bias):
+    weights = short._model.get_weights()
+    forced = {
+        DECODER + "calculate_switcher/Linear/Bias": [100, 0, 0],
+        "seq2seq/generation_decoding/v": stop_bias * np.eye(7)[STOP],
+    }
+    short._model.set_weights({**weights, **forced})
+    responses, _ = answers(searching(short, beam_size=width, min_dec_steps=0))
+    short._model.set_weights(weights)
+    assert {len(response.tokens) for response in responses} == {0 if stop_bias > 0 else 3}
+    assert all(response.response for response in responses)
+
+
+@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("actions", ["both", "quote", "generate"])
+def test_the_halves_alone_even_on_a_background_of_one_token_or_none(tiny_model, width, actions):
+    examples = [*EXAMPLES, Example("one", ["ship"], []), Example("none", [], [])]
+    responses, _ = answers(searching(tiny_model, beam_size=width, actions=actions), examples)
+    assert not responses[-1].quotes
+    assert all(action == [0, 0] for action in responses[-2].actions if isinstance(action, list))
+    for response in responses[:-1]:
+        assert response.spans == {"quote": response.response, "generate": ""}.get(actions, response.spans)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_least_length_and_no_repeats(tiny_model, width):
+    assert any(repeats(response.response.split(), 2) for response in answers(tiny_model)[0])
+    for response in answers(searching(tiny_model, beam_size=width, min_dec_steps=6, no_repeat_ngram=2))[0]:
+        assert len(response.tokens) >= 6 and not repeats(response.response.split(), 2)
+
+
+def test_a_beam_does_not_depend_on_its_batch_and_lists_each_text_once(tiny_model):
+    model = searching(tiny_model, beam_size=4, n_best=4)
+    for example, best in zip(EXAMPLES, answers(model)[0]):
+        assert answers(model, [example])[0][0].actions == best.actions
+        found = [best, *best.alternatives]
+        assert len({response.response for response in found}) == len(found) > 1
+        assert [response.score for response in found] == sorted((response.score for response in found), reverse=True)

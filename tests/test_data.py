@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data import Dataset, Example, parse, serialize, write_examples
+from golden_tiny import EXAMPLES, TINY
+from helpers import read_lines
+from util import UserError
+
+BYTES = (TINY / "examples.bin").read_bytes()
+tokens = st.text().map(str.split)
+
+
+def test_reads_the_published_format():
+    for example, line in zip(EXAMPLES, read_lines(TINY / "examples.jsonl")):
+        fields = {name: getattr(example, name) for name in line}
+        assert line == {name: " ".join(v) if isinstance(v, list) else str(v) for name, v in fields.items()}
+
+
+@given(st.text(), tokens, st.none() | tokens, st.booleans(), st.text())
+def test_records_round_trip(name, words, response, found, source):
+    example = Example(name, words, words[::-1], response, words[:2], span_found=found, source=source, source_start=len(source))
+    assert parse(serialize(example)) == example
+
+
+def test_reads_across_files_in_any_order(tmp_path):
+    paths = [tmp_path / name for name in "abc"]
+    for path, part in zip(paths, (EXAMPLES[:3], [], EXAMPLES[3:])):
+        write_examples(path, part)
+    assert list(Dataset(paths).read([6, 0, 3, 2])) == [EXAMPLES[index] for index in (6, 0, 3, 2)]
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        (BYTES[:-5], "record 7: the file is cut off"),
+        (BYTES + b"\1", "record 8: the file is cut off"),
+        (b"<!DOCTYPE html><html>", "record 1: it starts with b'<!DOCTYP'"),
+        ((2**40).to_bytes(8, "little"), "no length from 1 to 100,000,000"),
+        (BYTES.replace(b"context", b"article"), "record 1: it has no `context`"),
+        (BYTES.replace(b"quillon", b"quill\xff\xff"), "record 2: .*utf-8"),
+    ],
+    ids=range(6),
+)
+def test_bad_files_name_the_record(tmp_path, content, message):
+    (tmp_path / "x.bin").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        list(Dataset([tmp_path / "x.bin"]))
+
+
+def test_a_span_must_lie_in_its_text():
+    with pytest.raises(ValueError, match="no span of its background"):
+        parse(serialize(EXAMPLES[0]._replace(b_end=99)))
+
+
+@given(st.integers(0, len(BYTES)), st.binary(max_size=4), st.integers(0, 4))
+def test_damage_gives_all_examples_or_a_message(tmp_path, place, inserted, removed):
+    (tmp_path / "x.bin").write_bytes(BYTES[:place] + inserted + BYTES[place + removed :])
+    try:
+        assert len(list(Dataset([tmp_path / "x.bin"]))) == len(EXAMPLES)
+    except UserError as error:
+        assert "x.bin, record" in str(error)

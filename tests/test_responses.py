@@ -1,0 +1,37 @@
+import numpy as np
+
+from batcher import Batch
+from beam_search import Action, Hypothesis
+from corpus.tokens import tokenize
+from data import Example
+from responses import describe
+from settings import Settings
+from vocabulary import STOP, Vocab
+
+VOCAB = Vocab("i do n't know , . ( ) \" yes".split())
+SOURCE = "İzmir's  Old\nBridge, by McAdam."
+
+
+def response(*choices):
+    batch = Batch([Example("x", tokenize(SOURCE), [], source=SOURCE, source_start=100)], VOCAB, Settings())
+    words = [batch.word(0, index) for index in range(len(VOCAB) + len(batch.unknown_words[0]))]
+    actions = [
+        Action(choice if isinstance(choice, tuple) else words.index(choice), np.ones(3) / 3, copied=choice == "mcadam")
+        for choice in (*choices, VOCAB.words[STOP])
+    ]
+    return describe(Hypothesis(actions=actions, attention=[np.arange(8) / 28] * 20), batch, 0, 0.0)
+
+
+def test_text_is_readable_and_quotes_keep_their_form():
+    answer = response("yes", ",", "i", "do", "n't", "know", '"', (2, 3), '"', "(", "mcadam", ")", ".", "yes")
+    assert answer.text == 'Yes, I don\'t know "Old\nBridge" (McAdam). Yes'
+    assert answer.marked("<", ">").count('"<Old\nBridge>"') == 1
+    (quote,) = answer.quotes
+    assert SOURCE[quote.start - 100 : quote.end - 100] == quote.text == "Old\nBridge"
+    assert answer.spans == "old bridge"
+    assert [token.origin for token in answer.tokens[7:12]] == ["quoted", "quoted", "predicted", "predicted", "copied"]
+    assert [place for place, _ in answer.tokens[0].attention] == [7, 6, 5]
+
+
+def test_an_empty_response_is_a_full_stop():
+    assert (response().text, response().response, response().actions) == (".", ".", [STOP])
