@@ -1,0 +1,26 @@
+# For Ampere and later GPUs: --build-arg BASE=nvcr.io/nvidia/tensorflow:23.03-tf1-py3
+ARG BASE=tensorflow/tensorflow:1.15.5-gpu-py3
+FROM ${BASE}
+
+# Without a UTF-8 locale, Python 3.6 fails on accents.
+ENV LANG=C.UTF-8 LC_ALL=C.UTF-8 PYTHONUNBUFFERED=1
+# Ampere and later GPUs would otherwise round the inputs of float32 products to 10 bits.
+ENV NVIDIA_TF32_OVERRIDE=0
+
+# The base's TensorFlow, numpy and protobuf stay: they leave the requirements and become constraints.
+WORKDIR /opt/refnet
+COPY requirements.txt ./
+RUN python3 -m pip install --no-cache-dir "pip>=21.3.1" \
+    && sed -E '/^(tensorflow|numpy|protobuf)/d' requirements.txt > /tmp/added.txt \
+    && python3 -m pip list --format=freeze > /tmp/base.txt \
+    && grep -iE '^(tensorflow|numpy|protobuf)' /tmp/base.txt > /tmp/kept.txt \
+    && python3 -m pip install --no-cache-dir --prefer-binary --requirement /tmp/added.txt --constraint /tmp/kept.txt \
+    && rm /tmp/added.txt /tmp/base.txt /tmp/kept.txt
+
+COPY . .
+RUN python3 -m pip install --no-cache-dir --no-deps . && chmod -R a+rX .
+
+# In this form the command is process 1, so `docker stop` reaches it.
+WORKDIR /data
+ENTRYPOINT ["refnet"]
+CMD ["--help"]
