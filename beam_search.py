@@ -2,11 +2,13 @@
 
 Hypotheses advance token by token: at each position every one is fed its next token, and those that
 have run out of tokens choose another action. Width 1 is the paper's greedy rule.
+
+A hypothesis is scored token by token too, whichever way the token came: by the log-probability that
+it belongs there, plus a reward. docs/decoding.md gives the reasons.
 """
 
 import itertools
-import math
-from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple, Union
+from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple, Union
 
 import numpy as np
 
@@ -28,23 +30,23 @@ class Action(NamedTuple):
 class Hypothesis(NamedTuple):
     tokens: Tuple[int, ...] = ()  # extended ids, with the rest of a span that is still being fed
     actions: Tuple[Action, ...] = ()
-    log_probability: float = 0.0
+    score: float = 0.0
     stopped: bool = False
     attention: Tuple[np.ndarray, ...] = ()  # on the background, at each position reached
     slot: int = 0  # its row in the latest decoder state
 
-    def score(self, length_penalty: float) -> float:
-        """The actions' log-probability over a power of the length in tokens, STOP included."""
-        return float(self.log_probability / (len(self.tokens) + self.stopped) ** length_penalty)
-
-    def then(self, action: Action, tokens: Sequence[int], probability: float) -> "Hypothesis":
+    def then(self, action: Action, tokens: Sequence[int], gain: float) -> "Hypothesis":
         """This hypothesis after one more action. No tokens means STOP."""
-        return self._replace(
-            tokens=(*self.tokens, *tokens),
-            actions=(*self.actions, action),
-            log_probability=self.log_probability + math.log(max(probability, _FLOOR)),
-            stopped=not tokens,
-        )
+        extended = ((*self.tokens, *tokens), (*self.actions, action), self.score + float(gain))
+        return Hypothesis(*extended, not tokens, self.attention, self.slot)
+
+
+def _log(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities, _FLOOR))
+
+
+def _ranked(hypotheses: Iterable[Hypothesis]) -> List[Hypothesis]:
+    return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
 
 
 def _first_repeat(tokens: Tuple[int, ...], more: Sequence[int], n: int) -> Optional[int]:
@@ -69,9 +71,13 @@ class Beam:
         self._background = batch.background[row, : batch.background_lengths[row]].tolist()
         self.can_quote = search.actions != "generate" and bool(batch.examples[row].background)
         self._only_quotes = search.actions == "quote"
-        self._width, self._penalty = search.beam_size, search.length_penalty or 0.0
+        self._width, self._word_reward, self._quote_reward = search.beam_size, search.word_reward, search.quote_reward
         self._min_length, self._no_repeat = search.min_dec_steps or 0, search.no_repeat_ngram or 0
-        self._max_length, self._max_span = model.settings.max_dec_steps, model.settings.max_span_len
+        self._max_length = model.settings.max_dec_steps
+        # The band of allowed spans is indexed [first, last - first].
+        length = len(self._background)
+        last = np.arange(length)[:, None] + np.arange(min(model.settings.max_span_len + 1, length))
+        self._allowed, self._last = last < length, np.minimum(last, length - 1)
 
     def banned_words(self, hypothesis: Hypothesis) -> Set[int]:
         """The words that would repeat a run, and STOP while it is too early."""
@@ -88,60 +94,57 @@ class Beam:
         """The parent's best extensions by a word."""
         skipped, found = self.banned_words(parent), []
         probabilities = predicted + copied
+        gains = _log(probabilities) + self._word_reward
         for index in [0] if self._only_quotes else np.argsort(-probabilities, kind="stable"):
             word = int(words[index])
             if word not in skipped:
                 skipped.add(word)
                 action = Action(word, switch, copied=bool(copied[index] > predicted[index]))
-                found.append(parent.then(action, [] if word == STOP else [word], probabilities[index]))
+                found.append(parent.then(action, [] if word == STOP else [word], gains[index]))
                 if len(found) == self._width:
                     break
         return found
 
     def spans(self, parent: Hypothesis, switch: np.ndarray, start: np.ndarray, end: np.ndarray) -> List[Hypothesis]:
-        """The parent's best extensions by a span, from the band of start_i end_j alone."""
-        length = len(self._background)
-        extent = np.arange(min(self._max_span + 1, length))
-        last = np.arange(length)[:, None] + extent
-        band = start[:length, None].astype(np.float64) * end[np.minimum(last, length - 1)]  # [first, last - first]
-        log_probability = parent.log_probability + np.log(np.maximum(switch[REFER] * band, _FLOOR))
-        scores = np.where(last < length, log_probability / (len(parent.tokens) + 1 + extent) ** self._penalty, -np.inf)
+        """The parent's best extensions by a span. At width 1 that is the one with the highest start_i end_j."""
+        joint = start[: len(self._last), None].astype(np.float64) * end[self._last] * self._allowed
+        # A token is in the span if that starts at or before it, and has not ended before it.
+        starting, ending = joint.sum(1), np.bincount(self._last.ravel(), joint.ravel())
+        inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), _FLOOR)
+        gains = _log(switch[REFER]) + np.cumsum((_log(inside) + self._quote_reward)[self._last], axis=1)
+        merit = np.where(self._allowed, joint if self._width == 1 else gains, -np.inf)
 
         found: Dict[Tuple[int, ...], Hypothesis] = {}
         while len(found) < self._width:
-            first, more = divmod(int(scores.argmax()), len(extent))
-            if scores[first, more] == -np.inf:
+            first, more = divmod(int(merit.argmax()), merit.shape[1])
+            if merit[first, more] == -np.inf:
                 break
             tokens = tuple(self._background[first : first + more + 1])
             repeat = _first_repeat(parent.tokens, tokens, self._no_repeat)
             if repeat is None:
-                scores[first, more] = -np.inf
-                action = Action((first, first + more), switch)
-                found.setdefault(tokens, parent.then(action, tokens, switch[REFER] * band[first, more]))
+                merit[first, more] = -np.inf
+                found.setdefault(tokens, parent.then(Action((first, first + more), switch), tokens, gains[first, more]))
             else:
-                scores[first, repeat:] = -np.inf
+                merit[first, repeat:] = -np.inf
         return list(found.values())
 
     def keep_best(self, candidates: Sequence[Hypothesis]) -> None:
         """Keeps the best candidates, one for each text. A finished one keeps its place, so the beam narrows."""
         self.live = []
         seen = set()
-        for hypothesis in self._ranked(candidates):
+        for hypothesis in _ranked(candidates):
             if len(self.live) + len(self._done) >= self._width:
                 break
             if hypothesis.stopped or len(hypothesis.tokens) >= self._max_length:
                 rivals = [hypothesis, self._done.get(hypothesis.tokens, hypothesis)]
-                self._done[hypothesis.tokens] = self._ranked(rivals)[0]
+                self._done[hypothesis.tokens] = _ranked(rivals)[0]
             elif hypothesis.tokens not in seen:
                 seen.add(hypothesis.tokens)
                 self.live.append(hypothesis)
 
-    def _ranked(self, hypotheses: Sequence[Hypothesis]) -> List[Hypothesis]:
-        return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score(self._penalty))
-
     def finished(self) -> List[Hypothesis]:
         """The finished hypotheses, best first."""
-        return self._ranked(list(self._done.values()))
+        return _ranked(self._done.values())
 
 
 def _take(state: State, slots: Sequence[int]) -> State:
@@ -182,7 +185,7 @@ def _extensions(
 
     for index, (beam, parent) in enumerate(deciding):
         # With every action ruled out, all that is left is to stop.
-        yield beam, found[index] or [parent.then(Action(STOP, switch[index]), [], 0.0)]
+        yield beam, found[index] or [parent.then(Action(STOP, switch[index]), [], _log(0))]
 
 
 def beam_search(model: Model, batch: Batch, memory: Memory, state: State, search: Search) -> List[List[Hypothesis]]:

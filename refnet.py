@@ -69,10 +69,7 @@ class RefNet:
         memory, state, loss_sums = self._model.run_encoder(batch)
         responses = []
         for row, hypotheses in enumerate(beam_search(self._model, batch, memory, state, self.search)):
-            best, *others = (
-                describe(hypothesis, batch, row, hypothesis.score(self.search.length_penalty or 0))
-                for hypothesis in hypotheses[: self.search.n_best]
-            )
+            best, *others = (describe(hypothesis, batch, row) for hypothesis in hypotheses[: self.search.n_best])
             responses.append(best._replace(alternatives=others))
         return responses, loss_sums
 

@@ -89,7 +89,7 @@ def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[
     return [list(zip(*row)) for row in zip(places.tolist(), np.take_along_axis(weights, places, 1).tolist())]
 
 
-def describe(hypothesis: Hypothesis, batch: Batch, row: int, score: float) -> Response:
+def describe(hypothesis: Hypothesis, batch: Batch, row: int) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
     background = example.background[: batch.background_lengths[row]]
@@ -122,7 +122,7 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int, score: float) -> Re
         response=" ".join(token.word for token in tokens) or ".",
         spans=" ".join(token.word for token in tokens if token.origin == QUOTED),
         actions=[list(choice) if isinstance(choice, tuple) else choice for choice, _, _ in hypothesis.actions],
-        score=score,
+        score=hypothesis.score,
         tokens=tokens,
     )
 

@@ -41,7 +41,8 @@ class Search(NamedTuple):
     actions: str = "both"
     min_dec_steps: Optional[int] = None
     no_repeat_ngram: Optional[int] = None
-    length_penalty: Optional[float] = None
+    word_reward: float = 0.2
+    quote_reward: float = 0.6
 
     def resolved(self) -> "Search":
         """Checks the values and fills in the paper's rule at width 1, or the tuned ones above it."""
@@ -52,8 +53,8 @@ class Search(NamedTuple):
         return self._replace(**{name: value for name, value in defaults.items() if getattr(self, name) is None})
 
 
-_GREEDY: Mapping[str, Any] = {"min_dec_steps": 0, "no_repeat_ngram": 0, "length_penalty": 0.0}
-_TUNED: Mapping[str, Any] = {"min_dec_steps": 0, "no_repeat_ngram": 4, "length_penalty": 1.0}
+_GREEDY: Mapping[str, Any] = {"min_dec_steps": 0, "no_repeat_ngram": 0}
+_TUNED: Mapping[str, Any] = {"min_dec_steps": 1, "no_repeat_ngram": 4}
 
 # The settings that decide which variables a checkpoint has.
 ARCHITECTURE = Settings._fields[: Settings._fields.index("max_bac_enc_steps")]
@@ -99,7 +100,8 @@ OPTIONS = {
     "actions": Option("decode with one half of the model alone", str, choices=("both", "quote", "generate")),
     "min_dec_steps": Option("tokens to write before stopping is allowed", least=0),
     "no_repeat_ngram": Option("never write the same run of this many tokens twice; 0 allows it", least=0),
-    "length_penalty": Option("the power of its length that divides a response's log-probability", float, 0, 10),
+    "word_reward": Option("added to a response's score for each generated word", float, -100, 100),
+    "quote_reward": Option("added to a response's score for each quoted token", float, -100, 100),
 }
 
 

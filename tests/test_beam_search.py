@@ -46,41 +46,41 @@ def exhaustive(loaded, example, search):
     memory, first, _ = model.run_encoder(batch)
     background, best = batch.background[0].tolist(), {}
 
-    def finish(tokens, log_probability, stopped):
+    def finish(tokens, score):
         if not (search.no_repeat_ngram and repeats(tokens, search.no_repeat_ngram)):
             text = " ".join(batch.word(0, token) for token in tokens)
-            best[text] = max(
-                best.get(text, -math.inf), log_probability / (len(tokens) + stopped) ** search.length_penalty
-            )
+            best[text] = max(best.get(text, -math.inf), score)
 
-    def explore(state, tokens, unfed, log_probability):
+    def explore(state, tokens, unfed, score):
         if len(tokens) >= 3:
-            finish(tokens, log_probability, False)
+            finish(tokens, score)
             return
         for token in unfed:
             state = model.inference_step(memory, [0], state, [token])
         switch, output = model.run_switcher(memory, [0], state)
         words, predicted, copied = model.run_word_head(memory, [0], state.background_attention, switch, output, 7)
         for word, probability in dict(zip(words[0].tolist(), (predicted + copied)[0])).items():
+            gain = math.log(probability) + search.word_reward
             if word != STOP:
-                explore(state, [*tokens, word], [word], log_probability + math.log(probability))
+                explore(state, [*tokens, word], [word], score + gain)
             elif len(tokens) >= search.min_dec_steps:
-                finish(tokens, log_probability + math.log(probability), True)
+                finish(tokens, score + gain)
         (start,), (end,) = model.run_span_head(memory, [0], output)
-        for i in range(len(background)):
-            for j in range(i, min(i + 2, len(background))):
-                span = background[i : j + 1]
-                explore(state, tokens + span, span, log_probability + math.log(switch[0, 2] * start[i] * end[j]))
+        spans = {(i, j): start[i] * end[j] for i in range(len(start)) for j in (i, i + 1) if j < len(end)}
+        inside = [sum(p for (i, j), p in spans.items() if i <= k <= j) / sum(spans.values()) for k in range(len(end))]
+        for i, j in spans:
+            gain = math.log(switch[0, 2]) + sum(math.log(p) + search.quote_reward for p in inside[i : j + 1])
+            explore(state, tokens + background[i : j + 1], background[i : j + 1], score + gain)
 
     explore(first, [], [START], 0.0)
     return best
 
 
-@pytest.mark.parametrize("penalty, no_repeat, least", [(0.0, 0, 1), (1.0, 2, 2)])
-def test_a_wide_beam_equals_exhaustive_search(short, penalty, no_repeat, least):
+@pytest.mark.parametrize("reward, no_repeat, least", [(0.0, 0, 1), (1.0, 2, 2)])
+def test_a_wide_beam_equals_exhaustive_search(short, reward, no_repeat, least):
     example = Example("x", "the zara the is".split(), ["is"])
     model = searching(
-        short, beam_size=5000, n_best=30, length_penalty=penalty, no_repeat_ngram=no_repeat, min_dec_steps=least
+        short, beam_size=5000, n_best=30, word_reward=reward, no_repeat_ngram=no_repeat, min_dec_steps=least
     )
     (best,), _ = answers(model, [example])
     found = [best, *best.alternatives]

@@ -19,7 +19,9 @@ def test_reads_the_published_format():
 
 @given(st.text(), tokens, st.none() | tokens, st.booleans(), st.text())
 def test_records_round_trip(name, words, response, found, source):
-    example = Example(name, words, words[::-1], response, words[:2], span_found=found, source=source, source_start=len(source))
+    example = Example(
+        name, words, words[::-1], response, words[:2], span_found=found, source=source, source_start=len(source)
+    )
     assert parse(serialize(example)) == example
 
 

@@ -19,7 +19,7 @@ def response(*choices):
         Action(choice if isinstance(choice, tuple) else words.index(choice), np.ones(3) / 3, copied=choice == "mcadam")
         for choice in (*choices, VOCAB.words[STOP])
     ]
-    return describe(Hypothesis(actions=actions, attention=[np.arange(8) / 28] * 20), batch, 0, 0.0)
+    return describe(Hypothesis(actions=actions, attention=[np.arange(8) / 28] * 20), batch, 0)
 
 
 def test_text_is_readable_and_quotes_keep_their_form():
