@@ -10,10 +10,11 @@ from typing import Any, Dict, Iterator, List
 import numpy as np
 
 from backend import tf
-from model import AVERAGE_SUFFIX, Model, Weights
+from model import Model, Weights
 from util import STAGING_PREFIX, UserError, abridged, publishing, remove
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
+_OWN_VARIABLE = re.compile(r"seq2seq/.*(?<!/Adam)(?<!/Adam_1)")
 _DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
 
 
@@ -91,13 +92,10 @@ def _reader(prefix: Path) -> Iterator[Any]:
 
 
 def read(prefix: Path, for_training: bool = False) -> Weights:
-    """All variables, to train on; else the model's own, as their moving averages if it kept those."""
+    """The model's variables; to train on, the optimiser's too."""
     with _reader(prefix) as reader:
-        stored = {name: name for name in reader.get_variable_to_shape_map()}
-        if not for_training:
-            own = (name for name in stored if not re.search(f"(/Adam|/Adam_1|{AVERAGE_SUFFIX})$", name))
-            stored = {name: stored.get(name + AVERAGE_SUFFIX, name) for name in own if name.startswith("seq2seq/")}
-        weights = {name: reader.get_tensor(source) for name, source in stored.items()}
+        names = reader.get_variable_to_shape_map()
+        weights = {name: reader.get_tensor(name) for name in names if for_training or _OWN_VARIABLE.fullmatch(name)}
     if not all(np.isfinite(value).all() for value in weights.values()):
         raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged (some weights are not finite)")
     return weights

@@ -34,8 +34,8 @@ def small_variable(name: str, shape: Tuple[int, ...], settings: Settings) -> tf.
     return tf.get_variable(name, shape, initializer=tf.truncated_normal_initializer(0, settings.trunc_norm_init_std))
 
 
-def encode(background: Text, context: Text, embed: Transform, drop: Transform, settings: Settings) -> Encoding:
-    """Encodes a batch. `drop` is dropout, or the identity."""
+def encode(background: Text, context: Text, embed: Transform, settings: Settings) -> Encoding:
+    """Encodes a batch."""
     size = settings.hidden_dim
     background_mask = tf.sequence_mask(background.lengths, tf.shape(background.ids)[1])
     real_context = tf.sequence_mask(context.lengths, tf.shape(context.ids)[1])
@@ -44,8 +44,7 @@ def encode(background: Text, context: Text, embed: Transform, drop: Transform, s
 
     def layer(name: str, times_kernel: Transform, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         with tf.variable_scope(name):
-            outputs, state = bilstm(times_kernel, input_size, size, mask, settings.rand_unif_init_mag)
-        return drop(outputs), state
+            return bilstm(times_kernel, input_size, size, mask, settings.rand_unif_init_mag)
 
     words = embed(background.ids)
     if settings.overlap_feature:

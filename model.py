@@ -3,7 +3,6 @@
 Shapes: B batch, R rows of a search, T background tokens, K decoder steps, C candidate words.
 """
 
-import itertools
 from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
@@ -17,7 +16,6 @@ from settings import Settings
 from vocabulary import STOP, UNK
 
 Weights = Mapping[str, np.ndarray]
-AVERAGE_SUFFIX = "/ExponentialMovingAverage"
 
 # The arrays of a Batch that the graph reads: type and rank.
 _INPUTS = {
@@ -76,13 +74,12 @@ class Model:
         settings = self.settings
         tf.set_random_seed(settings.seed)
         self._in = {name: tf.placeholder(kind, [None] * rank, name) for name, (kind, rank) in _INPUTS.items()}
-        self._step = tf.placeholder(tf.int64, [], "step")
-        self._dropouts = itertools.count()
+        self._counts = tf.placeholder(tf.float32, [len(Counts._fields)], "counts")
         with tf.variable_scope("seq2seq", use_resource=False):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
             background = Text(self._in["background"], self._in["background_lengths"])
             context = Text(self._in["context"], self._in["context_lengths"])
-            encoding = encode(background, context, self._embed, self._drop, settings)
+            encoding = encode(background, context, self._embed, settings)
             self._decoder, self._words, self._spans = HybridDecoder(settings), WordHead(settings), SpanHead(settings)
         sources = self._decoder.sources(encoding)
         self._memory = Memory(self._in["background"], encoding.m, encoding.q, self._spans.keys(encoding.m), sources)
@@ -95,16 +92,7 @@ class Model:
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         known = tf.where(ids < self.settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK))
-        return self._drop(tf.gather(self._embedding, known))
-
-    def _drop(self, tensor: tf.Tensor) -> tf.Tensor:
-        """Dropout on [B, T, D], one mask a row. The seed and step fix it, so a resumed run repeats it."""
-        rate = self.settings.dropout
-        if not (self._training and rate):
-            return tensor
-        stream = (self.settings.seed << 24) + (self._workers.rank << 8) + next(self._dropouts)
-        noise = tf.random.stateless_uniform([tf.shape(tensor)[0], 1, tensor.shape[2].value], [stream, self._step])
-        return tensor * (tf.cast(noise >= rate, tf.float32) / (1 - rate))
+        return tf.gather(self._embedding, known)
 
     def _add_loss(self, encoding: Encoding) -> tf.Tensor:
         """The teacher-forced sums of the three terms, in the order of `Counts`."""
@@ -113,7 +101,6 @@ class Model:
         word_inputs = decoder.word_inputs(self._embed(fed["inputs"]))
         states = hybrid_decoder(decoder, first, memory.sources, word_inputs, fed["target_lengths"])
         switch, output = decoder.read_out(states, memory.m, memory.q)  # [B, K, 3], [B, K, H]
-        output = self._drop(output)
 
         refer = tf.reduce_sum(fed["span_steps"] * _surprise(switch[:, :, REFER]))
         generating = fed["switch_steps"] - fed["span_steps"]
@@ -138,7 +125,6 @@ class Model:
         return tf.stack([refer + generate, tf.reduce_sum(_surprise(predicted + copied)), refer + point])
 
     def _add_train_op(self) -> None:
-        self._counts = tf.placeholder(tf.float32, [len(Counts._fields)], "counts")
         variables = tf.trainable_variables()
         loss = tf.reduce_sum(self._loss_sums / tf.maximum(self._counts, 1))
         # Summing in pairs frees each gradient early, and in an order that never varies.
@@ -153,10 +139,6 @@ class Model:
         clipped, _ = tf.clip_by_global_norm(list(self.gradients.values()), self.settings.max_grad_norm, norm)
         step = tf.get_variable("global_step", initializer=0, trainable=False, use_resource=False)
         self._train_op = tf.train.AdamOptimizer(self.settings.lr).apply_gradients(zip(clipped, variables), step)
-        if self.settings.average_decay:
-            with tf.control_dependencies([self._train_op]):
-                average = tf.train.ExponentialMovingAverage(self.settings.average_decay, self._step)
-                self._train_op = average.apply(variables)
 
     def _add_search_steps(self, encoding: Encoding) -> None:
         """Each step works on R rows. `_rows` says which example of the batch each belongs to."""
@@ -197,18 +179,18 @@ class Model:
         """Every variable's value, the optimiser's too."""
         return dict(self.session.run(self.variables))
 
-    def feed(self, batch: Batch, step: int = 0) -> Dict[tf.Tensor, Any]:
+    def feed(self, batch: Batch) -> Dict[tf.Tensor, Any]:
         """The batch's arrays; in training, this worker's rows with the whole batch's counts."""
         rows, counts = self._workers.share(len(batch.examples)), batch.counts
         if not rows:  # more workers than examples: this one runs a row that counts for nothing
             rows, counts = range(1), Counts(np.inf, np.inf, np.inf)
         feed = {placeholder: getattr(batch, name)[rows] for name, placeholder in self._in.items()}
-        return {**feed, self._counts: counts, self._step: step} if self._training else feed
+        return {**feed, self._counts: counts} if self._training else feed
 
-    def run_train_step(self, batch: Batch, step: int) -> Dict[str, float]:
+    def run_train_step(self, batch: Batch) -> Dict[str, float]:
         """Updates the weights and returns the losses from before the update."""
         try:
-            sums, _ = self.session.run([self._global_sums, self._train_op], self.feed(batch, step))
+            sums, _ = self.session.run([self._global_sums, self._train_op], self.feed(batch))
         except tf.errors.InvalidArgumentError as error:
             if error.op is not None and error.op.type == "CheckNumerics":
                 raise NotFinite from None

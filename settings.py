@@ -26,8 +26,6 @@ class Settings(NamedTuple):
     max_steps: int = 0
     lr: float = 0.001
     max_grad_norm: float = 2.0
-    dropout: float = 0.0
-    average_decay: float = 0.0
     rand_unif_init_mag: float = 0.02
     trunc_norm_init_std: float = 1e-4
     seed: int = 1
@@ -90,11 +88,9 @@ OPTIONS = {
     "max_steps": Option("steps in all; given alone, it lifts the limit on epochs", least=0),
     "lr": Option("Adam's learning rate", float, _POSITIVE),
     "max_grad_norm": Option("the norm that gradients are clipped to", float, _POSITIVE),
-    "dropout": Option("share of embeddings and encoder outputs dropped in training", float, 0, 1),
-    "average_decay": Option("decode with a moving average of the weights, with this decay", float, 0, 1),
     "rand_unif_init_mag": Option("range of the LSTM kernels' initial values", float, _POSITIVE),
     "trunc_norm_init_std": Option("spread of the embeddings' and output layers' initial values", float, _POSITIVE),
-    "seed": Option("fixes initial weights, data order and dropout", least=0),
+    "seed": Option("fixes initial weights and the order of the data", least=0),
     "beam_size": Option("hypotheses kept; 1 is the paper's greedy rule"),
     "n_best": Option("responses written for each example, with their scores"),
     "actions": Option("decode with one half of the model alone", str, choices=("both", "quote", "generate")),

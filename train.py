@@ -114,7 +114,7 @@ class Trainer:
         epoch, skip = divmod(self.step, self.experiment.steps_per_epoch)
         for batch in Batcher(self._dataset, self._vocab, self.experiment.settings, epoch, skip):
             try:
-                losses = self._model.run_train_step(batch, self.step)
+                losses = self._model.run_train_step(batch)
             except NotFinite:
                 raise UserError(
                     f"the loss or its gradient is not finite at step {self.step + 1}, on the examples "

@@ -62,7 +62,7 @@ def check(variant):
     for name, value in golden.items():
         close(gradients[name], value, 1e-4, name)
     close(norm, wanted["gradient_norm"], 1e-4, "norm")
-    close([model.run_train_step(batch, step)["total_loss"] for step in range(6)], wanted["total_loss_by_step"], 1e-3)
+    close([model.run_train_step(batch)["total_loss"] for _ in range(6)], wanted["total_loss_by_step"], 1e-3)
 
 
 if __name__ == "__main__":

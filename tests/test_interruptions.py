@@ -25,7 +25,7 @@ def weights(root):
 
 
 def test_twenty_kills_end_with_the_weights_of_an_unbroken_run(prepared, tmp_path):
-    flags = {"data_path": prepared, "max_steps": 150, "dropout": 0.1, "average_decay": 0.9, **SMALL, "batch_size": 2}
+    flags = {"data_path": prepared, "max_steps": 150, **SMALL, "batch_size": 2}
     succeeds("train", **flags, **named(tmp_path / "unbroken"))
     root, rng = tmp_path / "killed", random.Random(0)
     for kill in range(20):

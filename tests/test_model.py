@@ -5,7 +5,7 @@ import checkpoints
 import golden_tiny
 from batcher import Batch
 from golden_tiny import EXAMPLES, answers
-from model import AVERAGE_SUFFIX, Model, NotFinite
+from model import Model, NotFinite
 
 SWITCHER_BIAS = "seq2seq/hybrid_decoder/attention_decoder/calculate_switcher/Linear/Bias"
 NO_SPAN = {"span": (), "b_start": -1, "b_end": -1, "r_start": -1, "r_end": -1}
@@ -41,7 +41,7 @@ def training(_training, tiny_model):
 
 
 def assert_finite_step(model, batch):
-    losses = model.run_train_step(batch, 0)
+    losses = model.run_train_step(batch)
     assert np.isfinite(list(losses.values())).all()
     assert all(np.isfinite(value).all() for value in model.get_weights().values())
     return losses
@@ -66,19 +66,17 @@ def test_a_step_that_is_not_finite_changes_nothing(training, tiny_model):
     training.set_weights({**training.get_weights(), SWITCHER_BIAS: np.full(3, np.nan)})
     before = training.get_weights()
     with pytest.raises(NotFinite):
-        training.run_train_step(Batch(EXAMPLES, tiny_model.vocab, training.settings), 0)
+        training.run_train_step(Batch(EXAMPLES, tiny_model.vocab, training.settings))
     np.testing.assert_equal(training.get_weights(), before)
 
 
 def test_the_optional_parts_train_and_are_recognised(tiny_model, tmp_path):
     parts = {"attention": "luong", "position_bias": True, "overlap_feature": True, "matching_layer": False}
-    model = Model(tiny_model.settings._replace(dropout=0.2, average_decay=0.9, **parts), training=True)
+    model = Model(tiny_model.settings._replace(**parts), training=True)
     model.set_weights({})
     first = model.get_weights()
     batch = Batch(EXAMPLES, tiny_model.vocab, model.settings)
-    norms = [model.session.run(model.gradient_norm, model.feed(batch, step)) for step in (0, 0, 1)]
-    assert norms[0] == norms[1] != norms[2], "the step alone fixes the dropout"
-    losses = [model.run_train_step(batch, step)["total_loss"] for step in range(60)]
+    losses = [model.run_train_step(batch)["total_loss"] for _ in range(60)]
     assert losses[-1] < 0.8 * losses[0]
 
     last = model.get_weights()
@@ -86,7 +84,7 @@ def test_the_optional_parts_train_and_are_recognised(tiny_model, tmp_path):
     weights = checkpoints.read(tmp_path / "model.ckpt-60")
     for name, value in weights.items():
         assert not np.array_equal(last[name], first[name]), name
-        np.testing.assert_array_equal(value, last[name + AVERAGE_SUFFIX])
+        np.testing.assert_array_equal(value, last[name])
     found = checkpoints.architecture(weights, tmp_path)
     assert found == {name: getattr(model.settings, name) for name in found}
     assert found["max_bac_enc_steps"] == 17
