@@ -19,6 +19,7 @@ __all__ = ["new_session", "tf"]
 
 _AMPERE = 8  # the first compute capability that CUDA 10 cannot run
 _COMPUTE_CAPABILITY_MAJOR = 75  # its CUdevice_attribute
+_MALLOC_SETTINGS = {-1: -1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD: never; M_MMAP_MAX; M_ARENA_MAX
 _TOO_NEW = """this TensorFlow was built for CUDA 10, which hangs or gives wrong numbers on the {name}.
 Build the image for newer GPUs:
     docker build --build-arg BASE=nvcr.io/nvidia/tensorflow:23.03-tf1-py3 -t refnet .
@@ -57,16 +58,32 @@ def check_gpus() -> None:
                 raise UserError(_TOO_NEW.format(name=gpu.name))
 
 
+def keep_freed_memory() -> None:
+    """Has glibc reuse the large tensors of one step in the next, rather than map and clear new pages.
+
+    That takes a single arena, whose lock costs a small model more than the pages do.
+    """
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "mallopt"):
+        for parameter, value in _MALLOC_SETTINGS.items():
+            libc.mallopt(parameter, value)
+
+
 @lru_cache(maxsize=None)
 def _announce(device: str) -> None:
     log.info("Device: %s", device)
 
 
-def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
-    """Opens a session on the given GPU, else the first, else the CPU, and says which."""
+def new_session(graph: tf.Graph, gpu: Optional[int] = None, streams: int = 1) -> tf.Session:
+    """Opens a session on the given GPU, else the first, else the CPU, and says which.
+
+    `streams` is how many such sessions the caller keeps busy at once.
+    """
     check_gpus()
     config = tf.ConfigProto(allow_soft_placement=True)
     config.gpu_options.allow_growth = True
+    if streams >= (os.cpu_count() or 1):  # every core has work already, and splitting ops would only cost
+        config.intra_op_parallelism_threads = 1
     if gpu is not None:
         config.gpu_options.visible_device_list = str(gpu)
     # The graph is written in its fast form. Grappler would add seconds to the launch, and would

@@ -14,7 +14,7 @@ import numpy as np
 
 from batcher import Batch
 from hybrid_decoder import COPY, PREDICT, REFER, State
-from model import Memory, Model
+from model import Model
 from settings import Search
 from vocabulary import START, STOP
 
@@ -152,18 +152,18 @@ def _take(state: State, slots: Sequence[int]) -> State:
 
 
 def _extensions(
-    model: Model, memory: Memory, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], search: Search
+    model: Model, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], search: Search
 ) -> Iterator[Tuple[Beam, List[Hypothesis]]]:
     """Each deciding hypothesis's best next actions. A head runs only on the rows that may use it."""
     rows = np.array([beam.row for beam, _ in deciding])
     state = _take(state, [hypothesis.slot for _, hypothesis in deciding])
-    switch, output = model.run_switcher(memory, rows, state)
+    switch, output = model.run_switcher(rows, state)
     found: List[List[Hypothesis]] = [[] for _ in deciding]
 
     def add_spans(chosen: List[int]) -> None:
         chosen = [index for index in chosen if deciding[index][0].can_quote]
         if chosen:
-            for index, *pointers in zip(chosen, *model.run_span_head(memory, rows[chosen], output[chosen])):
+            for index, *pointers in zip(chosen, *model.run_span_head(rows[chosen], output[chosen])):
                 beam, parent = deciding[index]
                 found[index] += beam.spans(parent, switch[index], *pointers)
 
@@ -171,7 +171,7 @@ def _extensions(
         if chosen:
             top = search.beam_size + max(len(deciding[index][0].banned_words(deciding[index][1])) for index in chosen)
             attention = state.background_attention[chosen]
-            heads = model.run_word_head(memory, rows[chosen], attention, switch[chosen], output[chosen], top)
+            heads = model.run_word_head(rows[chosen], attention, switch[chosen], output[chosen], top)
             for index, *candidates in zip(chosen, *heads):
                 beam, parent = deciding[index]
                 found[index] += beam.words(parent, switch[index], *candidates)
@@ -188,8 +188,8 @@ def _extensions(
         yield beam, found[index] or [parent.then(Action(STOP, switch[index]), [], _log(0))]
 
 
-def beam_search(model: Model, batch: Batch, memory: Memory, state: State, search: Search) -> List[List[Hypothesis]]:
-    """Each row's finished hypotheses, best first, from what `Model.run_encoder` returned."""
+def beam_search(model: Model, batch: Batch, state: State, search: Search) -> List[List[Hypothesis]]:
+    """Each row's finished hypotheses, best first, for the batch that the model has just encoded."""
     beams = [Beam(model, batch, row, search) for row in range(len(batch.examples))]
     for position in itertools.count():
         live = [(beam, hypothesis) for beam in beams for hypothesis in beam.live]
@@ -197,7 +197,7 @@ def beam_search(model: Model, batch: Batch, memory: Memory, state: State, search
             break
         tokens = [hypothesis.tokens[position - 1] if position else START for _, hypothesis in live]
         state = _take(state, [hypothesis.slot for _, hypothesis in live])
-        state = model.inference_step(memory, [beam.row for beam, _ in live], state, tokens)
+        state = model.inference_step([beam.row for beam, _ in live], state, tokens)
 
         candidates: Dict[Beam, List[Hypothesis]] = {beam: [] for beam, _ in live}
         deciding = []
@@ -208,7 +208,7 @@ def beam_search(model: Model, batch: Batch, memory: Memory, state: State, search
                 candidates[beam].append(hypothesis)
             else:
                 deciding.append((beam, hypothesis))
-        for beam, extensions in _extensions(model, memory, state, deciding, search) if deciding else ():
+        for beam, extensions in _extensions(model, state, deciding, search) if deciding else ():
             candidates[beam] += extensions
         for beam, hypotheses in candidates.items():
             beam.keep_best(hypotheses)

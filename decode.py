@@ -49,8 +49,8 @@ class Evaluation:
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
         with Progress("Decoding", len(self._dataset), "example") as progress:
-            for batch in Batcher(self._dataset, self._model.vocab, self._model.settings):
-                responses, loss_sums = self._model.answer(batch)
+            batches = Batcher(self._dataset, self._model.vocab, self._model.settings)
+            for batch, responses, loss_sums in self._model.answer_all(batches):
                 self._loss_sums += loss_sums
                 self._loss_counts += batch.counts
                 waiting.update(zip(batch.positions, zip(batch.examples, responses)))

@@ -10,6 +10,7 @@ from corpus.conversations import DEFAULT_BACKGROUND
 from corpus.invented import write_corpus
 from corpus.prepare import prepare
 from decode import decode
+from experiment import Experiment
 from intake import Request
 from outputs import REPORT
 from scoring.scorer import table
@@ -27,7 +28,7 @@ SETTINGS = {
     "lr": 0.005,
     "rand_unif_init_mag": 0.2,
     "trunc_norm_init_std": 0.2,
-    "epoch_num": 8,
+    "epoch_num": 4,
 }
 _TURNS_SHOWN = 3
 
@@ -41,7 +42,7 @@ def demo(root: Path, given: Mapping[str, Any], command: str) -> None:
     train(Request(root, {**SETTINGS, **given}, str(prepared)))
 
     model = refnet.load(root)
-    folder, scores = decode(model, locate(str(prepared)))
+    folder, scores = decode(model, locate(str(Experiment.open(root).data_dir)))
     print(f"\nScores on {TOWNS['test']} towns that the model has not seen:\n{table(scores)}")
     print(f"\nOne of them, with the quotes marked:\n{test[0]['background']}\n")
     for turn, response in zip(test, model.respond_all(test[:_TURNS_SHOWN])):

@@ -204,21 +204,20 @@ class WordHead:
 def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """softmax(logits) [B, V] at some columns [B, C] of each row."""
     rows = tf.broadcast_to(tf.expand_dims(tf.range(tf.shape(columns)[0]), 1), tf.shape(columns))
-    cells = tf.stack([rows, columns], 2)
 
     @tf.custom_gradient
-    def pick(logits: tf.Tensor) -> Any:
+    def pick(logits: tf.Tensor, cells: tf.Tensor) -> Any:
         softmax = tf.nn.softmax(logits)
         picked = tf.gather_nd(softmax, cells)
 
-        def gradient(d_picked: tf.Tensor) -> tf.Tensor:
+        def gradient(d_picked: tf.Tensor) -> Tuple[tf.Tensor, None]:
             # d p_c / d logit_w = p_c ([w = c] - p_w): one pass over [B, V], where the chain rule takes five.
             weighted = d_picked * picked
-            return tf.tensor_scatter_add(softmax * -tf.reduce_sum(weighted, 1, keepdims=True), cells, weighted)
+            return tf.tensor_scatter_add(softmax * -tf.reduce_sum(weighted, 1, keepdims=True), cells, weighted), None
 
         return picked, gradient
 
-    return pick(logits)
+    return pick(logits, tf.stack([rows, columns], 2))
 
 
 class SpanHead:

@@ -1,6 +1,6 @@
 """The LSTM's equations, and a bidirectional layer with a hand-written gradient.
 
-Shapes: B batch, T time, H hidden, D input width, Z = 4H + _SPARE.
+Shapes: B batch, T time, H hidden, D input width, Z = 4H and any spare columns.
 """
 
 from typing import Any, Callable, List, NamedTuple, Tuple
@@ -10,7 +10,7 @@ import numpy as np
 from backend import tf
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
-# Unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
+# The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
 
@@ -35,26 +35,30 @@ def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 
 def _per_gate(size: int, i: float = 0, f: float = 0) -> np.ndarray:
-    return np.repeat(np.array([i, 0, f, 0, 0], np.float32), [size] * 4 + [_SPARE])
+    return np.repeat(np.array([i, 0, f, 0], np.float32), size)
+
+
+def _widened(matrix: tf.Tensor) -> tf.Tensor:
+    return tf.pad(matrix, [[0, 0], [0, _SPARE]])
 
 
 def lstm_variables(input_size: int, size: int, init_mag: float) -> Tuple[tf.Tensor, tf.Tensor]:
-    """The kernel [D + H, Z], and the bias [Z] with the forget gate's 1 added."""
+    """The kernel [D + H, 4H], and the bias [4H] with the forget gate's 1 added."""
     with tf.variable_scope("lstm_cell"):
         uniform = tf.random_uniform_initializer(-init_mag, init_mag)
         kernel = tf.get_variable("kernel", [input_size + size, 4 * size], initializer=uniform)
         bias = tf.get_variable("bias", [4 * size], initializer=tf.zeros_initializer())
-    return tf.pad(kernel, [[0, 0], [0, _SPARE]]), tf.pad(bias, [[0, _SPARE]]) + _per_gate(size, f=1)
+    return kernel, bias + _per_gate(size, f=1)
 
 
-def _gates(z: tf.Tensor) -> Gates:
-    i, j, f, o, _ = tf.split(z, [(z.shape[1].value - _SPARE) // 4] * 4 + [_SPARE], axis=1)
+def _gates(z: tf.Tensor, size: int) -> Gates:
+    i, j, f, o, _ = tf.split(z, [size] * 4 + [z.shape[1].value - 4 * size], axis=1)
     return Gates(tf.sigmoid(i), tf.tanh(j), tf.sigmoid(f), tf.sigmoid(o))
 
 
 def lstm_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
     """The next state, from z = [x; h] kernel + bias."""
-    gates = _gates(z)
+    gates = _gates(z, c.shape[1].value)
     c = c * gates.f + gates.i * gates.j
     return LstmState(c, gates.o * tf.tanh(c))
 
@@ -63,7 +67,7 @@ def _lstm_step_gradient(
     z: tf.Tensor, c_before: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor
 ) -> Tuple[List[tf.Tensor], tf.Tensor]:
     """The gradients of `lstm_step` for z, gate by gate, and for c."""
-    i, j, f, o = _gates(z)
+    i, j, f, o = _gates(z, c.shape[1].value)
     tanh_c = tf.tanh(c)
     through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
     dc += through_tanh(y=tanh_c, dy=dh * o)
@@ -108,7 +112,7 @@ def _recurrence(
 
     @tf.custom_gradient
     def run(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> Any:
-        biases = tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)])
+        biases = _widened(tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)]))
         inputs = projected + tf.gather(biases, tf.cast(padding, tf.int32))
 
         def forward(t: tf.Tensor, c: tf.Tensor, h: tf.Tensor, zs: Any, cs: Any, hs: Any) -> Tuple[Any, ...]:
@@ -137,7 +141,7 @@ def _recurrence(
             before = [outputs[:, 1:], zeros[:, None]] if reverse else [zeros[:, None], outputs[:, :-1]]
             flat_dz = tf.reshape(dz, [-1, width])
             d_kernel = tf.matmul(tf.reshape(tf.concat(before, 1), [-1, size]), flat_dz, transpose_a=True)
-            return dz, d_kernel, tf.reduce_sum(flat_dz, 0)
+            return dz, d_kernel, tf.reduce_sum(flat_dz, 0)[: 4 * size]
 
         return (outputs, last_c), gradient
 
@@ -158,7 +162,7 @@ def bilstm(
     for name, final in (("fw", last), ("bw", tf.zeros_like(last))):
         with tf.variable_scope(f"bidirectional_rnn/{name}"):
             kernel, bias = lstm_variables(input_size, size, init_mag)
-            for_input, for_state = tf.split(kernel, [input_size, size])
+            for_input, for_state = tf.split(_widened(kernel), [input_size, size])
             h, c = _recurrence(times_kernel(for_input), for_state, bias, ~mask, reverse=name == "bw")
         outputs.append(h)
         cs.append(c)

@@ -3,6 +3,7 @@
 Shapes: B batch, R rows of a search, T background tokens, K decoder steps, C candidate words.
 """
 
+import copy
 from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from settings import Settings
 from vocabulary import STOP, UNK
 
 Weights = Mapping[str, np.ndarray]
+DECODING_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
 
 # The arrays of a Batch that the graph reads: type and rank.
 _INPUTS = {
@@ -40,10 +42,10 @@ class NotFinite(ArithmeticError):
 class Memory(NamedTuple):
     """All that a search needs of an encoded batch."""
 
-    background: Any
-    m: Any
-    q: Any
-    span_keys: Any
+    background: tf.Tensor
+    m: tf.Tensor
+    q: tf.Tensor
+    span_keys: tf.Tensor
     sources: Sources
 
 
@@ -57,6 +59,17 @@ def _surprise(probability: tf.Tensor) -> tf.Tensor:
     return -tf.log(probability + 1e-10)
 
 
+def _held(memory: Memory, rows: tf.Tensor) -> Tuple[tf.Operation, Memory]:
+    """An op that keeps the memory on the device, outside any checkpoint, and some rows of what it last kept."""
+    stores, gathered = [], []
+    for part in tf.nest.flatten(memory):
+        variable = tf.Variable(tf.zeros([0], part.dtype), trainable=False, collections=[], validate_shape=False)
+        stores.append(tf.assign(variable, part, validate_shape=False))
+        gathered.append(tf.gather(variable, rows))
+        gathered[-1].set_shape(part.shape)
+    return tf.group(stores), tf.nest.pack_sequence_as(memory, gathered)
+
+
 class Model:
     """RefNet in a graph and session of its own, either to train or to decode."""
 
@@ -67,7 +80,17 @@ class Model:
         self.graph = tf.Graph()
         with self.graph.as_default():
             self.build_graph()
-        self.session = new_session(self.graph, self._workers.gpu)
+        self.session = self._new_session()
+
+    def _new_session(self) -> tf.Session:
+        return new_session(self.graph, self._workers.gpu, 1 if self._training else DECODING_STREAMS)
+
+    def twin(self) -> "Model":
+        """The same graph and weights in another session, which can search another batch meanwhile."""
+        twin = copy.copy(self)
+        twin.session = self._new_session()
+        twin.set_weights(self.get_weights())
+        return twin
 
     def build_graph(self) -> None:
         """Builds the encoder and the loss, then the train op or the search's steps."""
@@ -129,7 +152,8 @@ class Model:
         loss = tf.reduce_sum(self._loss_sums / tf.maximum(self._counts, 1))
         # Summing in pairs frees each gradient early, and in an order that never varies.
         gradients = tf.gradients(loss, variables, aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE)
-        *gradients, self._global_sums = self._workers.sum([*gradients, self._loss_sums])
+        own_sums = self._loss_sums * tf.cast(tf.is_finite(self._counts), tf.float32)
+        *gradients, self._global_sums = self._workers.sum([*gradients, own_sums])
         self.gradients = {v.op.name: tf.convert_to_tensor(g) for v, g in zip(variables, gradients)}
 
         # The norm takes the embedding's gradient one row per token, as the published code's does.
@@ -144,11 +168,9 @@ class Model:
         """Each step works on R rows. `_rows` says which example of the batch each belongs to."""
         decoder = self._decoder
         self._first_state = decoder.start(encoding.first_state, self._memory.sources, attend=True)
-        self._fed_memory, self._state = tf.nest.map_structure(
-            lambda like: tf.placeholder(like.dtype, like.shape), (self._memory, self._first_state)
-        )
+        self._state = State(*(tf.placeholder(part.dtype, part.shape) for part in self._first_state))
         self._rows = tf.placeholder(tf.int32, [None], "rows")
-        memory = tf.nest.map_structure(lambda tensor: tf.gather(tensor, self._rows), self._fed_memory)
+        self._hold, memory = _held(self._memory, self._rows)
 
         self._tokens = tf.placeholder(tf.int32, [None], "tokens")
         word_input = decoder.word_inputs(self._embed(self._tokens[:, None]))[:, 0]
@@ -197,37 +219,27 @@ class Model:
             raise
         return mean_losses(sums, batch.counts)
 
-    def run_encoder(self, batch: Batch) -> Tuple[Memory, State, np.ndarray]:
-        """Encodes once, for both the search's memory and first state, and the loss's sums."""
+    def run_encoder(self, batch: Batch) -> Tuple[State, np.ndarray]:
+        """Encodes a batch once for the search's first state, the loss's sums, and the calls below."""
         with_losses = [self._loss_sums] if batch.counts.generation else []
-        memory, state, *sums = self.session.run([self._memory, self._first_state, *with_losses], self.feed(batch))
-        return memory, state, sums[0] if sums else np.zeros(len(Counts._fields))
+        _, state, *sums = self.session.run([self._hold, self._first_state, *with_losses], self.feed(batch))
+        return state, sums[0] if sums else np.zeros(len(Counts._fields))
 
-    def _run_rows(self, fetches: Any, memory: Memory, rows: Sequence[int], feed: Dict[Any, Any]) -> Any:
-        return self.session.run(fetches, {self._fed_memory: memory, self._rows: rows, **feed})
-
-    def inference_step(self, memory: Memory, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
+    def inference_step(self, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
         """Feeds one token to each row."""
-        return State(*self._run_rows(self._next_state, memory, rows, {self._state: state, self._tokens: tokens}))
+        return self.session.run(self._next_state, {self._rows: rows, self._state: state, self._tokens: tokens})
 
-    def run_switcher(self, memory: Memory, rows: Sequence[int], state: State) -> Tuple[np.ndarray, np.ndarray]:
+    def run_switcher(self, rows: Sequence[int], state: State) -> Tuple[np.ndarray, np.ndarray]:
         """The switcher's probabilities [R, 3], and the output o that the two heads read."""
-        switch, output = self._run_rows((self._switch, self._output), memory, rows, {self._state: state})
-        return switch, output
+        return self.session.run((self._switch, self._output), {self._rows: rows, self._state: state})
 
     def run_word_head(
-        self,
-        memory: Memory,
-        rows: Sequence[int],
-        attention: np.ndarray,
-        switch: np.ndarray,
-        output: np.ndarray,
-        top: int,
-    ) -> Tuple[np.ndarray, ...]:
-        """Words [R, C], with repeats, that include STOP and the `top` likeliest; their predicted and copied parts."""
-        feed = {self._state.background_attention: attention, self._switch: switch, self._output: output, self._top: top}
-        return tuple(self._run_rows(self._candidates, memory, rows, feed))
+        self, rows: Sequence[int], attention: np.ndarray, switch: np.ndarray, output: np.ndarray, top: int
+    ) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Words [R, C], with repeats: STOP, and at least the `top` likeliest; their predicted and copied parts."""
+        feed = {self._state.background_attention: attention, self._switch: switch, self._output: output}
+        return self.session.run(self._candidates, {self._rows: rows, self._top: top, **feed})
 
-    def run_span_head(self, memory: Memory, rows: Sequence[int], output: np.ndarray) -> Tuple[np.ndarray, ...]:
+    def run_span_head(self, rows: Sequence[int], output: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
-        return tuple(self._run_rows(self._pointers, memory, rows, {self._output: output}))
+        return self.session.run(self._pointers, {self._rows: rows, self._output: output})

@@ -6,8 +6,11 @@ print(model.respond(background="...", context=["..."]))
 """
 
 import os
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Dict, Iterable, List, Mapping, Optional, Sequence, Tuple, Union
+from queue import LifoQueue
+from typing import Any, Deque, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Union
 
 import numpy as np
 
@@ -17,7 +20,7 @@ from batcher import Batch, bucketed
 from beam_search import beam_search
 from corpus.conversations import convert, read_turn
 from corpus.records import Record
-from model import Model
+from model import DECODING_STREAMS, Model
 from responses import Quote, Response, Token, describe
 from settings import Search, check
 from util import UserError, log
@@ -27,6 +30,12 @@ __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 PathLike = Union[str, "os.PathLike[str]"]
 
 
+class Answer(NamedTuple):
+    batch: Batch
+    responses: List[Response]  # one a row
+    loss_sums: np.ndarray  # teacher-forced
+
+
 class RefNet:
     """A trained model in a graph and session of its own. `load` makes one."""
 
@@ -34,11 +43,16 @@ class RefNet:
         check(options)
         self.search = Search(**{name: options[name] for name in Search._fields if name in options}).resolved()
         self.settings = found.settings_with({name: options[name] for name in options if name not in Search._fields})
+        if "batch_size" not in options:  # without gradients, twice the rows fit where training's did
+            self.settings = self.settings._replace(batch_size=2 * self.settings.batch_size)
         self.vocab = found.vocab
         self.checkpoint = found.checkpoint
         self.experiment = found.experiment
-        self._model = Model(self.settings)
-        checkpoints.load(self._model, found.weights, found.checkpoint)
+        model = Model(self.settings)
+        checkpoints.load(model, found.weights, found.checkpoint)
+        self._models = [model]
+        self._idle: "LifoQueue[Model]" = LifoQueue()  # a model holds one encoded batch at a time
+        self._idle.put(model)
 
     def respond(self, background: str, context: Union[str, Sequence[str]] = ()) -> Response:
         """The next turn of a conversation about `background`. `context` is the turns so far, oldest first."""
@@ -59,28 +73,55 @@ class RefNet:
             )
         examples = [each.example for each in converted]
         responses: Dict[int, Response] = {}
-        for bucket in bucketed(examples, self.settings):
-            batch = Batch([examples[index] for index in bucket], self.vocab, self.settings, bucket)
-            responses.update(zip(batch.positions, self.answer(batch)[0]))
+        buckets = bucketed(examples, self.settings)
+        batches = (Batch([examples[i] for i in bucket], self.vocab, self.settings, bucket) for bucket in buckets)
+        for answer in self.answer_all(batches) if len(buckets) > 1 else map(self.answer, batches):
+            responses.update(zip(answer.batch.positions, answer.responses))
         return [responses[index] for index in range(len(examples))]
 
-    def answer(self, batch: Batch) -> Tuple[List[Response], np.ndarray]:
-        """Each row's response, and the sums of the batch's teacher-forced losses."""
-        memory, state, loss_sums = self._model.run_encoder(batch)
+    def answer(self, batch: Batch) -> Answer:
+        """Encodes and searches one batch."""
+        model = self._idle.get()
+        try:
+            state, loss_sums = model.run_encoder(batch)
+            finished = beam_search(model, batch, state, self.search)
+        finally:
+            self._idle.put(model)
         responses = []
-        for row, hypotheses in enumerate(beam_search(self._model, batch, memory, state, self.search)):
+        for row, hypotheses in enumerate(finished):
             best, *others = (describe(hypothesis, batch, row) for hypothesis in hypotheses[: self.search.n_best])
             responses.append(best._replace(alternatives=others))
-        return responses, loss_sums
+        return Answer(batch, responses, loss_sums)
+
+    def answer_all(self, batches: Iterable[Batch]) -> Iterator[Answer]:
+        """Each batch's answer, in order, with several under way at once."""
+        while len(self._models) < DECODING_STREAMS:
+            self._models.append(self._models[0].twin())
+            self._idle.put(self._models[-1])
+        with ThreadPoolExecutor(DECODING_STREAMS) as pool:
+            under_way: Deque["Future[Answer]"] = deque()
+            try:
+                for batch in batches:
+                    under_way.append(pool.submit(self.answer, batch))
+                    if len(under_way) > DECODING_STREAMS:
+                        yield under_way.popleft().result()
+                while under_way:
+                    yield under_way.popleft().result()
+            finally:
+                for future in under_way:
+                    future.cancel()
 
     def restore(self, checkpoint: Path) -> None:
         """Switches to another checkpoint of the same model."""
-        checkpoints.load(self._model, checkpoints.read(checkpoint), checkpoint)
+        weights = checkpoints.read(checkpoint)
+        for model in self._models:
+            checkpoints.load(model, weights, checkpoint)
         self.checkpoint = checkpoint
 
     def close(self) -> None:
         """Frees the model's memory."""
-        self._model.session.close()
+        for model in self._models:
+            model.session.close()
 
 
 def load(

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from typing import Any, Iterator, List, Mapping, Optional, Tuple
 
 import checkpoints
-from backend import tf
+from backend import keep_freed_memory, tf
 from batcher import Batcher
 from data import Dataset
 from experiment import Experiment, sole_trainer
@@ -20,6 +20,7 @@ from util import UserError, log
 from validation import Validator
 
 CHECKPOINT_SECONDS = 300.0
+_LARGE_HIDDEN_DIM = 128
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LOSSES = "loss {total_loss:.2f} (switch {switch_loss:.2f}, gen {generation_loss:.2f}, ref {reference_loss:.2f})"
 
@@ -103,6 +104,8 @@ class Trainer:
         self.experiment, self.step = experiment, step
         if step < experiment.last_step:
             self._vocab, self._dataset = experiment.vocab(), Dataset([experiment.data_dir / "train.bin"])
+            if experiment.settings.hidden_dim >= _LARGE_HIDDEN_DIM:
+                keep_freed_memory()
             self._model = Model(experiment.settings, training=True, workers=workers)
             if weights:
                 checkpoints.load(self._model, weights, experiment.checkpoint(step))
@@ -110,9 +113,11 @@ class Trainer:
                 self._model.set_weights({})
 
     def epoch(self) -> Iterator[Mapping[str, float]]:
-        """Takes the steps that are left of this epoch, and yields each one's losses."""
+        """Takes the steps that are left of this epoch, and yields each one's figures."""
         epoch, skip = divmod(self.step, self.experiment.steps_per_epoch)
+        asked = time.monotonic()
         for batch in Batcher(self._dataset, self._vocab, self.experiment.settings, epoch, skip):
+            waited = time.monotonic() - asked
             try:
                 losses = self._model.run_train_step(batch)
             except NotFinite:
@@ -122,7 +127,8 @@ class Trainer:
                     "saved. Resume with a lower --lr"
                 ) from None
             self.step += 1
-            yield losses
+            yield {**losses, "seconds_waiting_for_data": waited}
+            asked = time.monotonic()
             if self.step >= self.experiment.last_step:
                 break
 

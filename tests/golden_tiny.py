@@ -30,7 +30,7 @@ def load(variant="mlp-matching", **options):
 def answers(model, examples=EXAMPLES):
     """The responses in the examples' order, and the losses."""
     batch = Batch(examples, model.vocab, model.settings)
-    responses, sums = model.answer(batch)
+    _, responses, sums = model.answer(batch)
     return [responses[batch.positions.index(index)] for index in range(len(examples))], mean_losses(sums, batch.counts)
 
 

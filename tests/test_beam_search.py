@@ -42,8 +42,8 @@ def short(tmp_path_factory):
 
 def exhaustive(loaded, example, search):
     """Every possible text, with the score of its best route."""
-    model, batch = loaded._model, Batch([example], loaded.vocab, loaded.settings)
-    memory, first, _ = model.run_encoder(batch)
+    model, batch = loaded._models[0], Batch([example], loaded.vocab, loaded.settings)
+    first, _ = model.run_encoder(batch)
     background, best = batch.background[0].tolist(), {}
 
     def finish(tokens, score):
@@ -56,16 +56,16 @@ def exhaustive(loaded, example, search):
             finish(tokens, score)
             return
         for token in unfed:
-            state = model.inference_step(memory, [0], state, [token])
-        switch, output = model.run_switcher(memory, [0], state)
-        words, predicted, copied = model.run_word_head(memory, [0], state.background_attention, switch, output, 7)
+            state = model.inference_step([0], state, [token])
+        switch, output = model.run_switcher([0], state)
+        words, predicted, copied = model.run_word_head([0], state.background_attention, switch, output, 7)
         for word, probability in dict(zip(words[0].tolist(), (predicted + copied)[0])).items():
             gain = math.log(probability) + search.word_reward
             if word != STOP:
                 explore(state, [*tokens, word], [word], score + gain)
             elif len(tokens) >= search.min_dec_steps:
                 finish(tokens, score + gain)
-        (start,), (end,) = model.run_span_head(memory, [0], output)
+        (start,), (end,) = model.run_span_head([0], output)
         spans = {(i, j): start[i] * end[j] for i in range(len(start)) for j in (i, i + 1) if j < len(end)}
         inside = [sum(p for (i, j), p in spans.items() if i <= k <= j) / sum(spans.values()) for k in range(len(end))]
         for i, j in spans:
@@ -93,14 +93,14 @@ def test_a_wide_beam_equals_exhaustive_search(short, reward, no_repeat, least):
 @pytest.mark.parametrize("width", [1, 4])
 @pytest.mark.parametrize("stop_bias", [100, -100])
 def test_when_all_end_together_or_none_ends(short, width, stop_bias):
-    weights = short._model.get_weights()
+    weights = short._models[0].get_weights()
     forced = {
         DECODER + "calculate_switcher/Linear/Bias": [100, 0, 0],
         "seq2seq/generation_decoding/v": stop_bias * np.eye(7)[STOP],
     }
-    short._model.set_weights({**weights, **forced})
+    short._models[0].set_weights({**weights, **forced})
     responses, _ = answers(searching(short, beam_size=width, min_dec_steps=0))
-    short._model.set_weights(weights)
+    short._models[0].set_weights(weights)
     assert {len(response.tokens) for response in responses} == {0 if stop_bias > 0 else 3}
     assert all(response.response for response in responses)
 

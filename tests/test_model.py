@@ -20,7 +20,7 @@ def test_an_example_does_not_depend_on_its_batch(tiny_model):
     examples = [*EXAMPLES, EXAMPLES[0]._replace(context=[]), EXAMPLES[1]._replace(background=[], **NO_SPAN)]
 
     def loss_sums(some):
-        return tiny_model.answer(Batch(some, tiny_model.vocab, tiny_model.settings))[1]
+        return tiny_model.answer(Batch(some, tiny_model.vocab, tiny_model.settings)).loss_sums
 
     for example, together in zip(examples, answers(tiny_model, examples)[0]):
         (alone,), _ = answers(tiny_model, [example])
