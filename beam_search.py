@@ -3,8 +3,8 @@
 Hypotheses advance token by token: at each position every one is fed its next token, and those that
 have run out of tokens choose another action. Width 1 is the paper's greedy rule.
 
-A hypothesis is scored token by token too, whichever way the token came: by the log-probability that
-it belongs there, plus a reward. docs/decoding.md gives the reasons.
+Each token, written or quoted, scores the log-probability that it belongs there plus a reward; a span's
+tokens are all credited when it is chosen. docs/decoding.md gives the reasons.
 """
 
 import itertools

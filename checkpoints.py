@@ -15,6 +15,7 @@ from util import STAGING_PREFIX, UserError, abridged, publishing, remove
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
 _OWN_VARIABLE = re.compile(r"seq2seq/.*(?<!/Adam)(?<!/Adam_1)")
+_DAMAGE = (tf.errors.DataLossError, tf.errors.OutOfRangeError, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
 _DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
 
 
@@ -29,6 +30,8 @@ def files(prefix: Path) -> List[Path]:
 
 def prefix_of(path: Path) -> Path:
     """The checkpoint that a user means, who may have named one of its files."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; name a checkpoint, such as {path / 'model.ckpt-STEP'}")
     return Path(re.sub(r"\.(index|meta|data-00000-of-00001)$", "", str(path)))
 
 
@@ -51,8 +54,8 @@ def delete_leftovers(folder: Path) -> None:
 
 
 def set_aside(prefix: Path) -> None:
-    """Renames a damaged checkpoint to `damaged.ckpt`, where nothing looks for it."""
-    for old, new in zip(files(prefix), files(prefix.with_name("damaged.ckpt"))):
+    """Renames a damaged checkpoint to `damaged.model.ckpt-STEP`, where nothing looks for it."""
+    for old, new in zip(files(prefix), files(prefix.with_name(f"damaged.{prefix.name}"))):
         if old.exists():
             old.replace(new)
 
@@ -88,7 +91,9 @@ def _reader(prefix: Path) -> Iterator[Any]:
             yield tf.train.NewCheckpointReader(str(Path(scratch, "model")))
         except tf.errors.OpError as error:
             cause = error.message.replace(str(Path(scratch, "model")), str(prefix))
-            raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged ({cause})") from None
+            if isinstance(error, _DAMAGE):
+                raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged ({cause})") from None
+            raise UserError(f"could not read {prefix}: {cause}") from None
 
 
 def read(prefix: Path, for_training: bool = False) -> Weights:
@@ -105,8 +110,7 @@ def architecture(weights: Weights, prefix: Path) -> Dict[str, Any]:
     """The settings that a checkpoint's variables reveal."""
     try:
         vocab_size, emb_dim = weights["seq2seq/embedding/embedding"].shape
-        _, hidden_dim = weights["seq2seq/reduce_final_st/w_reduce_c"].shape
-        weights["seq2seq/reference_decoding/W_b"]
+        hidden_dim, _ = weights["seq2seq/reference_decoding/W_step"].shape
     except (KeyError, ValueError):
         raise UserError(f"{prefix} is not a RefNet checkpoint: it holds another model's variables") from None
     found = {

@@ -6,7 +6,7 @@ from typing import Any, Dict, List, Mapping
 
 from backend import tf
 from corpus.conversations import HOLL_E_KEYS
-from settings import OPTIONS, Option, Search, Settings
+from settings import OPTIONS, Option, Search, Settings, check
 from util import UserError, abridged
 
 MODES = {
@@ -32,7 +32,7 @@ _GENERAL = {
     "init_from": Option("fine-tune this experiment folder or checkpoint", str),
     "multi_ref_path": Option("Holl-E's multi_reference_test.json", str),
     "background_path": Option("the text file to chat about", str),
-    "checkpoint_secs": Option("seconds between checkpoints within an epoch (300)", float),
+    "checkpoint_secs": Option("seconds between checkpoints within an epoch (300)", float, least=0),
     "validate": Option("train: validate after each epoch, rather than leave it to eval (true)", bool),
     "single_pass": Option("eval: score what is there and end, rather than keep up with a trainer (true)", bool),
     "tokenize": Option("score: the fields are raw text, not tokens (false)", bool),
@@ -43,26 +43,15 @@ _SECTIONS = {
     "Search, for decode and chat": {name: OPTIONS[name] for name in Search._fields},
 }
 
-_EXPERIMENT = ("log_root", "exp_name")
-_LOADING = (*_EXPERIMENT, "checkpoint", "vocab_path", *OPTIONS)
-# Settings pass in more modes than use them, so that one flag file can serve a whole run.
+# Beside these, every mode accepts the experiment's name and all settings, so one flag file can serve a whole run.
 _TAKES = {
-    "prepare": ("data_path", "output_dir", "background", *OPTIONS, *_EXPERIMENT),
-    "train": (
-        *_EXPERIMENT,
-        "data_path",
-        "vocab_path",
-        "background",
-        "init_from",
-        "checkpoint_secs",
-        "validate",
-        *OPTIONS,
-    ),
-    "eval": (*_EXPERIMENT, "data_path", "vocab_path", "single_pass", *Settings._fields),
-    "decode": (*_LOADING, "data_path", "background", "output_dir", "multi_ref_path", "single_pass"),
-    "score": ("data_path", "output_dir", "multi_ref_path", "tokenize", *_EXPERIMENT),
-    "chat": (*_LOADING, "background_path"),
-    "demo": (*_EXPERIMENT, *Settings._fields),
+    "prepare": ("data_path", "output_dir", "background"),
+    "train": ("data_path", "vocab_path", "background", "init_from", "checkpoint_secs", "validate"),
+    "eval": ("data_path", "vocab_path", "single_pass"),
+    "decode": ("data_path", "vocab_path", "background", "checkpoint", "output_dir", "multi_ref_path", "single_pass"),
+    "score": ("data_path", "output_dir", "multi_ref_path", "tokenize"),
+    "chat": ("vocab_path", "checkpoint", "background_path"),
+    "demo": (),
 }
 
 
@@ -123,10 +112,9 @@ def parse(argv: List[str]) -> Mapping[str, Any]:
     if mode not in MODES:
         raise UserError(f"--mode must be one of {', '.join(MODES)}; --help says more")
     for name, value in given.items():
-        if name not in _TAKES[mode]:
+        if name not in ("log_root", "exp_name", *OPTIONS, *_TAKES[mode]):
             raise UserError(f"--mode={mode} does not use --{name}")
         if value == "":
             raise UserError(f"--{name} is empty")
-    if given.get("background", "oracle") not in HOLL_E_KEYS:
-        raise UserError(f"--background must be one of {', '.join(HOLL_E_KEYS)}, not {given['background']!r}")
+    check(given, {**_GENERAL, **OPTIONS})
     return {"mode": mode, **given}

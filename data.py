@@ -123,6 +123,10 @@ class Dataset:
     def __iter__(self) -> Iterator[Example]:
         return self.read(range(len(self)))
 
+    def verify(self) -> int:
+        """Reads every record, to meet any bad one now, and returns their number."""
+        return len([None for _ in self])
+
     def read(self, indices: Iterable[int]) -> Iterator[Example]:
         """Yields the examples at these positions."""
         for number, group in groupby(indices, lambda index: bisect_right(self._firsts, index) - 1):

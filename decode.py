@@ -2,12 +2,14 @@
 
 import json
 import tempfile
+from collections import deque
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Dict, Iterator, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
+import checkpoints
 from batcher import Batcher, Counts
 from corpus.conversations import DEFAULT_BACKGROUND, read_turns
 from corpus.prepare import Tally, examples_from
@@ -36,14 +38,19 @@ class Evaluation:
         self._model, self._dataset = model, dataset
         self._scorer = Scorer(multi)
         self._loss_sums, self._loss_counts = np.zeros((2, len(Counts._fields)))
-        self._found_spans = 0
 
     def __iter__(self) -> Iterator[Decoded]:
         for example, response in self._in_order():
-            self._found_spans += example.span_found
             tokens, spans = response.response.split(), response.spans.split()
-            scores = self._scorer.add(example.example_id, tokens, spans, example.response, example.span)
+            scores = self._scorer.add(
+                example.example_id, tokens, spans, example.response, example.span, example.span_found
+            )
             yield Decoded(example, response, scores)
+
+    def run(self) -> Dict[str, Any]:
+        """The scores, for a caller who does not want the responses."""
+        deque(self, maxlen=0)
+        return self.scores()
 
     def _in_order(self) -> Iterator[Tuple[Example, Response]]:
         waiting: Dict[int, Tuple[Example, Response]] = {}
@@ -64,20 +71,18 @@ class Evaluation:
         scores = self._scorer.scores()
         if self._loss_counts.any():
             scores.update(mean_losses(self._loss_sums, self._loss_counts))
-        if self._found_spans:
-            scores["found_spans"] = self._found_spans
         return scores
 
 
 @contextmanager
-def _as_dataset(files: Sequence[Path], raw: bool, setting: str, limit: int) -> Iterator[Dataset]:
+def _as_dataset(files: Sequence[Path], raw: bool, background_setting: str, limit: int) -> Iterator[Dataset]:
     """Raw text is prepared into a temporary file, so it takes the same path as prepared data."""
     if not raw:
         yield Dataset(files)
         return
     with tempfile.TemporaryDirectory() as scratch:
         path, tally = Path(scratch, "examples.bin"), Tally()
-        write_examples(path, examples_from(read_turns(files, setting, need_response=False), limit, tally))
+        write_examples(path, examples_from(read_turns(files, background_setting, need_response=False), limit, tally))
         tally.report(files[0].name)
         yield Dataset([path])
 
@@ -88,12 +93,12 @@ def _check(dataset: Dataset, limit: int, multi: Optional[MultiReferences]) -> No
     for example in dataset:
         cut += len(example.background) > limit
         if multi:
-            multi[example.example_id]
+            multi.require(example.example_id)
     if cut:
         log.info("%s backgrounds are cut to their first %d tokens (--max_bac_enc_steps)", f"{cut:,}", limit)
 
 
-def _default_folder(model: RefNet, files: Sequence[Path], setting: Optional[str]) -> Path:
+def _default_folder(model: RefNet, files: Sequence[Path], variant: Optional[str]) -> Path:
     """A name that differs whenever the responses could."""
     if model.experiment is None:
         raise UserError("without an experiment, give --output_dir")
@@ -103,10 +108,12 @@ def _default_folder(model: RefNet, files: Sequence[Path], setting: Optional[str]
         "beam_size": 1,
     }
     used = {**{name: getattr(model.settings, name) for name in LENGTH_LIMITS}, **model.search._asdict()}
-    parts = [files[0].stem[:80], setting, model.checkpoint.name.replace("model.", "")]
+    parts = [files[0].stem[:80], variant, model.checkpoint.name.replace("model.", "")]
     parts += [f"{name}={value}" for name, value in used.items() if value != usual[name]]
     if files != [model.experiment.split("test")]:
         parts.insert(1, digest(files)[:8])
+    if model.checkpoint.resolve().parent != model.experiment.train_dir.resolve():
+        parts.append(digest(checkpoints.files(model.checkpoint)[:1])[:8])
     return model.experiment.root / "decode" / "-".join(filter(None, parts))
 
 
@@ -120,6 +127,8 @@ def _line(decoded: Decoded, n_best: bool) -> str:
     line = {"example_id": example.example_id, **_answer_fields(response)}
     if example.response is not None:
         line.update(reference=" ".join(example.response), reference_span=" ".join(example.span))
+    if example.span_found:
+        line["span_found"] = True
     if n_best:
         line["n_best"] = [_answer_fields(each) for each in (response, *response.alternatives)]
     return json.dumps({**line, **scores}, ensure_ascii=False)
@@ -128,23 +137,28 @@ def _line(decoded: Decoded, n_best: bool) -> str:
 def decode(
     model: RefNet,
     data: Data,
-    setting: Optional[str] = None,
+    background_setting: Optional[str] = None,
     output_dir: Optional[Path] = None,
     multi: Optional[MultiReferences] = None,
 ) -> Tuple[Path, Dict[str, Any]]:
     """Decodes the test split. Returns the folder of results, and the scores if there are references."""
     files, limit = data.split("test"), model.settings.max_bac_enc_steps
-    folder = output_dir or _default_folder(model, files, setting)
+    trained_with = model.experiment.background_setting if model.experiment else None
+    background_setting = background_setting or trained_with or DEFAULT_BACKGROUND
+    variant = background_setting if data.raw and background_setting != DEFAULT_BACKGROUND else None
+    folder = output_dir or _default_folder(model, files, variant)
     with ExitStack() as stack:
-        dataset = stack.enter_context(_as_dataset(files, data.raw, setting or DEFAULT_BACKGROUND, limit))
+        dataset = stack.enter_context(_as_dataset(files, data.raw, background_setting, limit))
         if not len(dataset):
             raise UserError(f"{files[0]} has no examples")
         _check(dataset, limit, multi)
         log.info("Decoding %s examples with %s", f"{len(dataset):,}", model.checkpoint)
 
-        staging = stack.enter_context(results_folder(folder, files, [OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT]))
+        staging = stack.enter_context(
+            results_folder(folder, files, [OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT], variant)
+        )
         output, hypotheses, references, page = (
-            stack.enter_context((staging / name).open("w", encoding="utf-8"))
+            stack.enter_context((staging / name).open("w", encoding="utf-8", errors="surrogateescape"))
             for name in (OUTPUT, HYPOTHESES, REFERENCES, REPORT)
         )
         evaluation, report = Evaluation(model, dataset, multi), Report(page, model.settings)

@@ -8,7 +8,8 @@ from typing import Callable, NamedTuple, Tuple
 
 from attention_util import masked, weighted_sum
 from backend import tf
-from lstm import LstmState, bilstm, project
+from layers import project, small_variable
+from lstm import LstmState, bilstm
 from settings import Settings
 from vocabulary import UNK
 
@@ -27,11 +28,6 @@ class Encoding(NamedTuple):
     q: tf.Tensor  # [B, J, 2H]
     context_mask: tf.Tensor  # [B, J]
     first_state: LstmState  # [B, H] each
-
-
-def small_variable(name: str, shape: Tuple[int, ...], settings: Settings) -> tf.Variable:
-    """A variable that starts close to zero."""
-    return tf.get_variable(name, shape, initializer=tf.truncated_normal_initializer(0, settings.trunc_norm_init_std))
 
 
 def encode(background: Text, context: Text, embed: Transform, settings: Settings) -> Encoding:

@@ -5,13 +5,13 @@ import shutil
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional
+from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
 import checkpoints
-from settings import Settings, check
+from settings import Settings, check, refuse_changes
 from splits import VOCAB
-from util import UserError, locked, read_json, remove, write_json
-from vocabulary import Vocab
+from util import UserError, is_locked, locked, log, read_json, remove, write_json
+from vocabulary import Vocab, with_real_vocab_size
 
 FORMAT = 1
 KEEP_NEWEST = 3
@@ -75,8 +75,26 @@ class Experiment(NamedTuple):
         """The checkpoint that `--init_from` copied, if it was given."""
         return self.data_dir / "initial.ckpt"
 
+    @property
+    def background_setting(self) -> Optional[str]:
+        """Which of Holl-E's backgrounds it was trained on, if that is known."""
+        return self.sources.get("background")
+
     def vocab(self) -> Vocab:
         return Vocab.read(self.data_dir / VOCAB, self.settings.vocab_size)
+
+    def refuse_other_vocab(self, path: Path) -> None:
+        """Refuses a vocabulary that does not give this experiment's ids."""
+        own, other = self.vocab().words, Vocab.read(path, self.settings.vocab_size).words
+        if own != other:
+            changed = (f"id {i} is {b[:40]!r}, not {a[:40]!r}" for i, (a, b) in enumerate(zip(own, other)) if a != b)
+            difference = next(changed, f"it has {len(other):,} words, not {len(own):,}")
+            raise UserError(f"{path} is not the vocabulary of {self.root}: {difference}")
+
+    def refuse_other_settings(self, given: Mapping[str, Any], adjustable: Sequence[str] = ()) -> None:
+        """Refuses any given setting that differs from this experiment's, but for the adjustable ones."""
+        given = with_real_vocab_size(given, self.data_dir / VOCAB)
+        refuse_changes(self.settings, given, [name for name in given if name not in adjustable], str(self.root))
 
     def split(self, name: str) -> Optional[Path]:
         path = self.data_dir / f"{name}.bin"
@@ -126,8 +144,10 @@ class Experiment(NamedTuple):
 
     def prune(self) -> None:
         """Deletes all checkpoints but the newest few, the best, and the latest that wait to be scored."""
-        waiting = self.unscored_steps()[-KEEP_UNSCORED:]  # first, in case `eval` makes one the best meanwhile
-        keep = {*waiting, *self.steps()[-KEEP_NEWEST:], *self.preferred_steps()[:1]}
+        waiting = self.unscored_steps()  # first, in case `eval` makes one the best meanwhile
+        for step in waiting[:-KEEP_UNSCORED] if self.split("val") else ():
+            log.warning("Deleting step %d unscored: only %d epochs can wait for --mode=eval", step, KEEP_UNSCORED)
+        keep = {*waiting[-KEEP_UNSCORED:], *self.steps()[-KEEP_NEWEST:], *self.preferred_steps()[:1]}
         for step in set(self.steps()) - keep:
             checkpoints.delete(self.checkpoint(step))
         checkpoints.delete_leftovers(self.train_dir)
@@ -140,13 +160,7 @@ def _best_first(epochs: List[Dict[str, Any]]) -> List[int]:
 
 def is_training(root: Path) -> bool:
     """Whether a trainer holds the experiment now."""
-    try:
-        with locked(root / _TRAINER_LOCK, wait=False):
-            return False
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
+    return is_locked(root / _TRAINER_LOCK)
 
 
 @contextmanager

@@ -10,8 +10,9 @@ from typing import Any, Callable, NamedTuple, Tuple
 
 from attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
 from backend import tf
-from encoder import Encoding, small_variable
-from lstm import LstmState, lstm_step, lstm_variables, project
+from encoder import Encoding
+from layers import project, small_variable
+from lstm import LstmState, lstm_step, lstm_variables
 from settings import Settings
 
 PREDICT, COPY, REFER = range(3)  # the switcher's columns

@@ -10,13 +10,10 @@ from corpus.conversations import DEFAULT_BACKGROUND
 from corpus.prepare import Tally, default_limit, prepare
 from data import Dataset, Example, write_examples
 from experiment import Experiment
-from settings import ARCHITECTURE, LENGTH_LIMITS, Settings, refuse_changes, updated
+from settings import ADJUSTABLE, ARCHITECTURE, LENGTH_LIMITS, Settings, updated
 from splits import SPLITS, VOCAB, WHOLE, Data, locate
 from util import UserError, digest, log, publishing
 from vocabulary import Vocab
-
-# What may change when training resumes.
-_ADJUSTABLE = ("epoch_num", "max_steps", "lr", "max_grad_norm", "max_span_len")
 
 
 class Request(NamedTuple):
@@ -26,7 +23,7 @@ class Request(NamedTuple):
     settings: Mapping[str, Any]
     data_path: Optional[str] = None
     vocab_path: Optional[Path] = None
-    background: Optional[str] = None
+    background_setting: Optional[str] = None
     init_from: Optional[Path] = None
 
 
@@ -59,15 +56,20 @@ def _resume(experiment: Experiment, request: Request) -> Experiment:
                 )
         if "init_from" not in own:
             vocab_path = vocab_path or data.vocab
-    if request.background and own.get("background", request.background) != request.background:
-        raise UserError(f"{root} was made with --background={own['background']}, not {request.background}")
-    if request.init_from and own.get("init_from") != request.init_from.name:
-        raise UserError(f"{root} was not started from {request.init_from}: choose another --exp_name to fine-tune")
+    made_with = experiment.background_setting
+    if request.background_setting and made_with and request.background_setting != made_with:
+        raise UserError(f"{root} was made with --background={made_with}, not {request.background_setting}")
+    started_from = Path(own["init_from"]).resolve() if "init_from" in own else None
+    if request.init_from and request.init_from.resolve() != started_from:
+        raise UserError(
+            f"{root} was not started from {request.init_from}: leave out --init_from to resume it, "
+            "or choose another --exp_name"
+        )
     if vocab_path:
-        trained.refuse_other_vocab(experiment, vocab_path)
-    given = trained.with_real_vocab_size(request.settings, experiment.data_dir / VOCAB)
-    refuse_changes(experiment.settings, given, [name for name in given if name not in _ADJUSTABLE], str(root))
-    resumed = experiment._replace(settings=updated(experiment.settings, given))
+        experiment.refuse_other_vocab(vocab_path)
+    experiment.refuse_other_settings(request.settings, ADJUSTABLE)
+    adjustments = {name: value for name, value in request.settings.items() if name in ADJUSTABLE}
+    resumed = experiment._replace(settings=updated(experiment.settings, adjustments))
     if resumed != experiment:
         resumed.save()
     return resumed
@@ -86,9 +88,16 @@ def _create(request: Request) -> Experiment:
 
     sources = _sources(data)
     experiment = Experiment(root, settings, 0, sources)
+    for path in filter(None, (Path(data.path), vocab_path, request.init_from)):
+        if experiment.data_dir.resolve() in (path.resolve() / "anything").parents:
+            raise UserError(
+                f"{experiment.data_dir} is where the experiment keeps its own copies: move {path} elsewhere"
+            )
     experiment.start_afresh()
+    background_setting = data.background_setting or request.background_setting
+    if background_setting or data.raw:
+        sources["background"] = background_setting or DEFAULT_BACKGROUND
     if data.raw:
-        sources["background"] = request.background or DEFAULT_BACKGROUND
         prepare(data, experiment.data_dir, sources["background"], settings.max_bac_enc_steps)
     else:
         _copy_splits(data, experiment.data_dir, settings.max_bac_enc_steps)
@@ -96,7 +105,7 @@ def _create(request: Request) -> Experiment:
         Vocab.read(vocab_path, settings.vocab_size)  # so that a fault is reported for the user's own file
         _copy([vocab_path], experiment.data_dir / VOCAB)
     if parent and request.init_from:
-        sources["init_from"] = request.init_from.name
+        sources["init_from"] = str(request.init_from)
         checkpoints.write(experiment.initial_weights, parent.weights)
         log.info("Starting from %s, with its vocabulary and sizes", parent.checkpoint)
 
@@ -123,14 +132,14 @@ def _first_settings(request: Request, data: Data, parent: Optional[trained.Train
         settings = settings._replace(
             **{name: getattr(parent.settings, name) for name in (*ARCHITECTURE, *LENGTH_LIMITS)}
         )
-    limit = default_limit(request.background) if data.raw and request.background else data.max_bac_enc_steps
-    if limit and not settings.position_bias:
+    limit = data.max_bac_enc_steps
+    if request.background_setting and not limit:
+        limit = default_limit(request.background_setting)
+    if limit and not settings.position_bias:  # that bias has the parent's length
         settings = settings._replace(max_bac_enc_steps=limit)
-    return (
-        parent._replace(settings=settings).settings_with(request.settings)
-        if parent
-        else updated(settings, request.settings)
-    )
+    if parent:
+        return parent._replace(settings=settings).settings_with(request.settings)
+    return updated(settings, request.settings)
 
 
 def _copy(files: Sequence[Path], target: Path) -> None:
@@ -148,7 +157,7 @@ def _copy_splits(data: Data, folder: Path, limit: int) -> None:
         for example in dataset:
             flaw = example.training_flaw()
             if flaw:
-                tally.named[f"left out, {flaw}"].append(example.example_id)
+                tally.leave_out(example.example_id, flaw)
                 continue
             if len(example.background) > limit:
                 tally.notes[f"cut to their first {limit} background tokens (--max_bac_enc_steps)"] += 1
@@ -158,5 +167,5 @@ def _copy_splits(data: Data, folder: Path, limit: int) -> None:
         tally.kept = write_examples(staging / "train.bin", trainable(Dataset(data.split("train"))))
     tally.report("train")
     for name in SPLITS[1:]:
-        if len([None for _ in Dataset(data.files.get(name, []))]):
+        if Dataset(data.files.get(name, [])).verify():
             _copy(data.files[name], folder / f"{name}.bin")

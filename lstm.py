@@ -27,13 +27,6 @@ class Gates(NamedTuple):
     o: tf.Tensor
 
 
-def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """[B, T, D] times [D, N], as one matrix product."""
-    flat = tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0].value]), kernel)
-    shape = tf.shape(inputs)
-    return tf.reshape(flat, [shape[0], shape[1], kernel.shape[1].value])
-
-
 def _per_gate(size: int, i: float = 0, f: float = 0) -> np.ndarray:
     return np.repeat(np.array([i, 0, f, 0], np.float32), size)
 

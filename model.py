@@ -10,8 +10,9 @@ import numpy as np
 
 from backend import new_session, tf
 from batcher import Batch, Counts
-from encoder import Encoding, Text, encode, small_variable
+from encoder import Encoding, Text, encode
 from hybrid_decoder import COPY, PREDICT, REFER, HybridDecoder, Sources, SpanHead, State, WordHead, hybrid_decoder
+from layers import small_variable
 from parallel import Workers
 from settings import Settings
 from vocabulary import STOP, UNK

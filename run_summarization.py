@@ -1,5 +1,6 @@
 """The command: turns flags into a call of one mode, and a user's mistake into a message."""
 
+import io
 import logging
 import os
 import shlex
@@ -20,7 +21,7 @@ from experiment import Experiment
 from intake import Request
 from outputs import OUTPUT, SCORES, results_folder
 from scoring.scorer import MultiReferences, score_file, table
-from settings import OPTIONS, Settings, check
+from settings import OPTIONS, Settings
 from splits import locate
 from train import CHECKPOINT_SECONDS, train
 from util import UserError, log, printable, write_json
@@ -52,9 +53,10 @@ def _multi_references(flags: Flags) -> Optional[MultiReferences]:
 
 
 def _load(flags: Flags) -> refnet.RefNet:
-    """A named checkpoint is held to an experiment only if that was named too."""
-    named = "exp_name" in flags or ("log_root" in flags and "vocab_path" not in flags)
-    root = _root(flags) if "checkpoint" not in flags or (named and Experiment.exists(_root(flags))) else None
+    """A checkpoint with its vocabulary needs no experiment, but is held to one that was named."""
+    root: Optional[Path] = _root(flags)
+    if "checkpoint" in flags and not ("exp_name" in flags and Experiment.exists(_root(flags))):
+        root = None
     return refnet.load(root, flags.get("checkpoint"), flags.get("vocab_path"), **_among(flags, list(OPTIONS)))
 
 
@@ -156,7 +158,6 @@ def run(argv: List[str]) -> int:
         return 0
     try:
         flags = command_line.parse(argv)
-        check(_among(flags, list(OPTIONS)))
         _MODES[flags["mode"]](flags)
     except UserError as error:
         log.error("Error: %s", error)
@@ -175,6 +176,10 @@ def run(argv: List[str]) -> int:
 
 def main() -> None:
     """The entry point."""
+    # Python 3.6 takes the C locale for ASCII.
+    for name, stream in (("stdin", sys.stdin), ("stdout", sys.stdout), ("stderr", sys.stderr)):
+        if stream and stream.encoding.lower() != "utf-8":
+            setattr(sys, name, io.TextIOWrapper(stream.buffer, "utf-8", stream.errors, line_buffering=True))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _terminate)
     sys.exit(run(sys.argv))

@@ -56,6 +56,7 @@ _TUNED: Mapping[str, Any] = {"min_dec_steps": 1, "no_repeat_ngram": 4}
 
 # The settings that decide which variables a checkpoint has.
 ARCHITECTURE = Settings._fields[: Settings._fields.index("max_bac_enc_steps")]
+ADJUSTABLE = ("epoch_num", "max_steps", "lr", "max_grad_norm")  # what may change when training resumes
 LENGTH_LIMITS = ("max_bac_enc_steps", "max_con_enc_steps", "max_dec_steps", "max_span_len")
 
 
@@ -101,12 +102,12 @@ OPTIONS = {
 }
 
 
-def check(values: Mapping[str, Any]) -> None:
+def check(values: Mapping[str, Any], options: Mapping[str, Option] = OPTIONS) -> None:
     """Refuses an unknown setting, or a value outside its range."""
     for name, value in values.items():
-        if name not in OPTIONS:
+        if name not in options:
             raise UserError(f"there is no setting called {name}")
-        option = OPTIONS[name]
+        option = options[name]
         if not isinstance(value, (int, float) if option.type is float else option.type):
             raise UserError(f"--{name} must be of type {option.type.__name__}, not {value!r}")
         if option.choices and value not in option.choices:
@@ -121,7 +122,7 @@ def check(values: Mapping[str, Any]) -> None:
 def updated(settings: Settings, given: Mapping[str, Any]) -> Settings:
     """Applies the values that a user gave. Either of the two totals replaces the whole goal."""
     check(given)
-    if "epoch_num" in given or "max_steps" in given:
+    if given.get("epoch_num") or given.get("max_steps"):
         settings = settings._replace(epoch_num=0, max_steps=0)
     settings = settings._replace(**given)
     if not settings.epoch_num and not settings.max_steps:

@@ -22,6 +22,7 @@ class Data(NamedTuple):
     raw: bool
     vocab: Optional[Path] = None
     max_bac_enc_steps: Optional[int] = None  # the length it was prepared for
+    background_setting: Optional[str] = None
 
     def split(self, name: str) -> List[Path]:
         """The files that a mode reads when it wants this split."""
@@ -65,7 +66,7 @@ def _prepared_folder(folder: Path) -> Optional[Data]:
     if manifest and not (folder / VOCAB).exists():
         raise UserError(f"{folder} has no {VOCAB}, so its preparation did not finish: run --mode=prepare again")
     vocab = folder / VOCAB if (folder / VOCAB).exists() else None
-    return Data(str(folder), files, False, vocab, manifest.get("max_bac_enc_steps"))
+    return Data(str(folder), files, False, vocab, manifest.get("max_bac_enc_steps"), manifest.get("background"))
 
 
 def _raw_folder(folder: Path) -> Optional[Data]:

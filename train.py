@@ -17,7 +17,7 @@ from model import Model, NotFinite, Weights
 from parallel import Workers
 from progress import Progress
 from util import UserError, log
-from validation import Validator
+from validation import OtherValidationData, Validator
 
 CHECKPOINT_SECONDS = 300.0
 _LARGE_HIDDEN_DIM = 128
@@ -76,8 +76,12 @@ def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_s
         log.info("Resuming %s from step %d", experiment.root, trainer.step)
     with closing(_Summaries(experiment)) as summaries:
         while True:
-            for entry in validator.score_pending() if validator else ():
-                summaries.add("validation", entry, entry["step"])
+            try:
+                for entry in validator.score_pending() if validator else ():
+                    summaries.add("validation", entry, entry["step"])
+            except OtherValidationData:
+                log.warning("Leaving validation to --mode=eval, which has scored this experiment on other data.")
+                validator = None
             experiment.prune()
             if trainer.step >= experiment.last_step:
                 break
@@ -92,8 +96,10 @@ def _newest_good(experiment: Experiment) -> Tuple[int, Weights]:
             return step, checkpoints.read(experiment.checkpoint(step), for_training=True)
         except checkpoints.DamagedCheckpoint as error:
             log.warning("Going back to an earlier checkpoint, because %s", error)
-    if experiment.steps():
-        log.warning("No checkpoint is left to go back to, so training starts again.")
+    if len(experiment.steps()) > 1:
+        raise UserError(
+            f"no checkpoint in {experiment.train_dir} can be read: restore them, or choose another --exp_name"
+        )
     return 0, checkpoints.read(experiment.initial_weights) if "init_from" in experiment.sources else {}
 
 
@@ -123,8 +129,8 @@ class Trainer:
             except NotFinite:
                 raise UserError(
                     f"the loss or its gradient is not finite at step {self.step + 1}, on the examples "
-                    f"{', '.join(example.example_id for example in batch.examples)}. That step was not applied or "
-                    "saved. Resume with a lower --lr"
+                    f"{', '.join(example.example_id for example in batch.examples)}. It reached no weights. "
+                    f"Training resumes from step {max(self.experiment.steps(), default=0)}; try a lower --lr"
                 ) from None
             self.step += 1
             yield {**losses, "seconds_waiting_for_data": waited}
@@ -171,7 +177,12 @@ def _train_epoch(trainer: Trainer, summaries: "_Summaries", checkpoint_secs: flo
 def _postponed_signals() -> Iterator[List[int]]:
     """Lists Ctrl-C and SIGTERM as they come, and lets the first take effect when the block has ended."""
     received: List[int] = []
-    handlers = {number: signal.signal(number, lambda number, _: received.append(number)) for number in STOP_SIGNALS}
+
+    def note(number: int, _: Any) -> None:
+        received.append(number)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a further Ctrl-C does not wait
+
+    handlers = {number: signal.signal(number, note) for number in STOP_SIGNALS}
     try:
         yield received
     finally:

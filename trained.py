@@ -9,7 +9,7 @@ from model import Weights
 from settings import ARCHITECTURE, LENGTH_LIMITS, Settings, refuse_changes, updated
 from splits import VOCAB
 from util import UserError, log
-from vocabulary import Vocab
+from vocabulary import Vocab, with_real_vocab_size
 
 
 class Trained(NamedTuple):
@@ -28,22 +28,6 @@ class Trained(NamedTuple):
         return updated(self.settings, given)
 
 
-def with_real_vocab_size(given: Mapping[str, Any], vocab_path: Path) -> Mapping[str, Any]:
-    """`--vocab_size` is an upper limit, so it is compared as the size it would give."""
-    if "vocab_size" not in given:
-        return given
-    return {**given, "vocab_size": len(Vocab.read(vocab_path, given["vocab_size"]))}
-
-
-def refuse_other_vocab(experiment: Experiment, path: Path) -> None:
-    """Refuses a vocabulary that does not give the experiment's ids."""
-    own, other = experiment.vocab().words, Vocab.read(path, experiment.settings.vocab_size).words
-    if own != other:
-        changed = (f"id {i} is {b[:40]!r}, not {a[:40]!r}" for i, (a, b) in enumerate(zip(own, other)) if a != b)
-        difference = next(changed, f"it has {len(other):,} words, not {len(own):,}")
-        raise UserError(f"{path} is not the vocabulary of {experiment.root}: {difference}")
-
-
 def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Optional[Path] = None) -> Trained:
     """An experiment's best checkpoint or a named one; or, with its vocabulary, a checkpoint from anywhere."""
     if checkpoint is not None:
@@ -54,7 +38,7 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     experiment = Experiment.open(root) if root else None
     if experiment:
         if vocab_path:
-            refuse_other_vocab(experiment, vocab_path)
+            experiment.refuse_other_vocab(vocab_path)
         vocab_path = experiment.data_dir / VOCAB
 
     if checkpoint is not None:

@@ -16,6 +16,7 @@ from typing import Any, Iterable, Iterator, Sequence
 log = logging.getLogger("refnet")
 
 STAGING_PREFIX = ".unfinished-"
+_WRITER_LOCK = ".lock"
 _BLOCK_BYTES = 1 << 20
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -80,9 +81,11 @@ def publishing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     """
     folder.mkdir(parents=True, exist_ok=True)
     prefix = f"{STAGING_PREFIX}{names[0]}-"
-    for stale in folder.glob(prefix + "*"):  # what a killed writer left
-        shutil.rmtree(stale, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=prefix, dir=str(folder)) as scratch:
+    for other in folder.glob(prefix + "*"):
+        if is_locked(other / _WRITER_LOCK):
+            raise UserError(f"another process is writing {folder / names[0]}")
+        shutil.rmtree(other, ignore_errors=True)  # a killed writer left it
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=str(folder)) as scratch, locked(Path(scratch, _WRITER_LOCK)):
         staging = Path(scratch)
         yield staging
         written = [name for name in names if (staging / name).exists()]
@@ -130,3 +133,14 @@ def locked(path: Path, wait: bool = True) -> Iterator[None]:
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
+
+
+def is_locked(path: Path) -> bool:
+    """Whether anyone holds the lock now."""
+    try:
+        with locked(path, wait=False):
+            return False
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True

@@ -1,22 +1,23 @@
 """Scores an experiment's end-of-epoch checkpoints, for the trainer or beside it."""
 
 import time
-from collections import deque
 from pathlib import Path
 from typing import Any, Dict, List, Mapping, Optional, Sequence, Set
 
 import refnet
-from checkpoints import DamagedCheckpoint
 from data import Dataset
 from decode import Evaluation
 from experiment import Experiment, is_training
-from settings import refuse_changes
-from splits import VOCAB, locate
-from trained import refuse_other_vocab, with_real_vocab_size
+from settings import ADJUSTABLE
+from splits import locate
 from util import UserError, digest, log
 
-_POLL_SECONDS = 1.0
+_POLL_SECONDS = 0.5
 _TRAINER_START_SECONDS = 3.0
+
+
+class OtherValidationData(UserError):
+    """The history holds scores on other data."""
 
 
 class Validator:
@@ -27,22 +28,20 @@ class Validator:
         self._digest = digest(files)
         self._model: Optional[refnet.RefNet] = None
         self._unreadable: Set[int] = set()
-        if any(epoch["data"] != self._digest for epoch in experiment.history()):
-            raise UserError(
-                f"{files[0]} is not the data that {experiment.root} has been validated on, so the scores would "
-                "not compare; use --mode=decode to score other data"
-            )
 
     def score_pending(self) -> List[Dict[str, Any]]:
         """Adds every unscored epoch to the history, and returns the new entries."""
         experiment, added = self._experiment, []
         with experiment.validating():
+            if any(epoch["data"] != self._digest for epoch in experiment.history()):
+                raise OtherValidationData(
+                    f"{self._files[0]} is not the data that {experiment.root} has been validated on, so the scores "
+                    "would not compare; use --mode=decode to score other data"
+                )
             for step in experiment.unscored_steps():
                 model = None if step in self._unreadable else self._load(step)
                 if model:
-                    evaluation = Evaluation(model, Dataset(self._files))
-                    deque(evaluation, maxlen=0)
-                    scores = evaluation.scores()
+                    scores = Evaluation(model, Dataset(self._files)).run()
                     if "bleu" not in scores:
                         raise UserError(f"{self._files[0]} has no responses to validate against")
                     entry = {"epoch": step // experiment.steps_per_epoch, "step": step, **scores, "data": self._digest}
@@ -59,7 +58,7 @@ class Validator:
             else:
                 self._model = refnet.load(self._experiment.root, checkpoint)
             return self._model
-        except DamagedCheckpoint as error:
+        except UserError as error:
             log.warning("Not validating a checkpoint: %s", error)
             self._unreadable.add(step)
             return None
@@ -74,18 +73,25 @@ def summary(entry: Dict[str, Any]) -> str:
     )
 
 
+def _wait_for_trainer(root: Path) -> None:
+    """The two may have been launched together, so a trainer gets a moment to appear and make its experiment."""
+    deadline = time.monotonic() + _TRAINER_START_SECONDS
+    while not is_training(root) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    while is_training(root) and not Experiment.exists(root):
+        time.sleep(_POLL_SECONDS)
+
+
 def evaluate(
     root: Path, data_path: Optional[str], vocab_path: Optional[Path], given: Mapping[str, Any], follow: bool
 ) -> Experiment:
     """The `eval` mode. With `follow`, it goes on for as long as a trainer does."""
-    deadline = time.monotonic() + _TRAINER_START_SECONDS  # the two may have been launched together
-    while follow and (not Experiment.exists(root) if is_training(root) else time.monotonic() < deadline):
-        time.sleep(_POLL_SECONDS / 10)
+    if follow:
+        _wait_for_trainer(root)
     experiment = Experiment.open(root)
     if vocab_path:
-        refuse_other_vocab(experiment, vocab_path)
-    given = with_real_vocab_size(given, experiment.data_dir / VOCAB)
-    refuse_changes(experiment.settings, given, list(given), str(root))
+        experiment.refuse_other_vocab(vocab_path)
+    experiment.refuse_other_settings(given, ADJUSTABLE)
     data = locate(data_path or str(experiment.data_dir))
     if data.raw:
         raise UserError(f"eval reads prepared data, and {data.path} is raw text; leave out --data_path, or prepare it")
@@ -96,6 +102,6 @@ def evaluate(
         if not going_on:
             break
         time.sleep(_POLL_SECONDS)
-    if not experiment.history():
+    if not (experiment.history() and experiment.steps()):
         raise UserError(f"{root} has no end-of-epoch checkpoint yet")
     return experiment

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Counter, Dict, Iterable, List, Sequence
+from typing import Any, Counter, Dict, Iterable, List, Mapping, Sequence
 
 from util import UserError, abridged, log, read_text
 
@@ -60,3 +60,8 @@ def write_vocab(path: Path, counts: Counter[str]) -> None:
     """Lists the words, most frequent first and ties in the order they were counted."""
     with path.open("w", encoding="utf-8") as file:
         file.writelines(f"{word} {count}\n" for word, count in counts.most_common())
+
+
+def with_real_vocab_size(given: Mapping[str, Any], path: Path) -> Mapping[str, Any]:
+    """`--vocab_size` is an upper limit, so it is compared as the size that it would give."""
+    return {**given, "vocab_size": len(Vocab.read(path, given["vocab_size"]))} if "vocab_size" in given else given

@@ -35,9 +35,11 @@ class Converted(NamedTuple):
     span_problem: Optional[str]
 
 
-def read_turn(record: Record, number: int, setting: str = DEFAULT_BACKGROUND, need_response: bool = False) -> Turn:
+def read_turn(
+    record: Record, number: int, background_setting: str = DEFAULT_BACKGROUND, need_response: bool = False
+) -> Turn:
     """Reads either layout. A record without an id is known by its number."""
-    key = HOLL_E_KEYS[setting]
+    key = HOLL_E_KEYS[background_setting]
     holl_e = record.get("background") is None and any(record.get(name) is not None for name in HOLL_E_KEYS.values())
     offset = (record.optional_text(f"answer_start_{key}") or "").partition(".")[0] if holl_e else ""
     return Turn(
@@ -52,12 +54,12 @@ def read_turn(record: Record, number: int, setting: str = DEFAULT_BACKGROUND, ne
     )
 
 
-def read_turns(paths: Sequence[Path], setting: str, need_response: bool) -> Iterator[Turn]:
+def read_turns(paths: Sequence[Path], background_setting: str, need_response: bool) -> Iterator[Turn]:
     """Every record of the files."""
     records = (record for path in paths for record in read_records(path))
     number = 0
     for number, record in enumerate(records, 1):
-        yield read_turn(record, number, setting, need_response)
+        yield read_turn(record, number, background_setting, need_response)
     if not number:
         raise UserError(f"{paths[0]} has no records")
 

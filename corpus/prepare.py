@@ -25,6 +25,9 @@ class Tally:
         self.notes: Dict[str, int] = Counter()
         self.named: Dict[str, List[str]] = defaultdict(list)
 
+    def leave_out(self, name: str, reason: str) -> None:
+        self.named[f"left out, {reason}"].append(name)
+
     def report(self, name: str) -> Dict[str, Any]:
         """Logs the counts, and returns them with every name."""
         log.info("%s: %s examples", name, f"{self.kept:,}")
@@ -35,9 +38,9 @@ class Tally:
         return {"examples": self.kept, **self.notes, **self.named}
 
 
-def default_limit(setting: str) -> int:
+def default_limit(background_setting: str) -> int:
     """The paper's background length for a Holl-E setting."""
-    return MIXED_LONG_STEPS if setting == "mixed-long" else Settings().max_bac_enc_steps
+    return MIXED_LONG_STEPS if background_setting == "mixed-long" else Settings().max_bac_enc_steps
 
 
 def examples_from(
@@ -54,7 +57,7 @@ def examples_from(
             name = f"{turn.example_id} ({turn.where})"
             flaw = (example.training_flaw() or span_problem) if training else None
             if flaw:
-                tally.named[f"left out, {flaw}"].append(name)
+                tally.leave_out(name, flaw)
                 continue
             if span_problem:
                 tally.named[f"kept without a span label, {span_problem}"].append(name)
@@ -86,14 +89,19 @@ def _divide(turns: Callable[[], Iterator[Turn]]) -> Dict[str, Iterator[Turn]]:
     return {"train": part(distinct[2 * held :]), "val": part(distinct[held : 2 * held]), "test": part(distinct[:held])}
 
 
-def prepare(data: Data, output_dir: Path, setting: str, limit: Optional[int] = None) -> None:
+def prepare(data: Data, output_dir: Path, background_setting: str, limit: Optional[int] = None) -> None:
     """Writes the prepared folder. It has its vocabulary only once it is whole."""
-    limit = limit or default_limit(setting)
+    limit = limit or default_limit(background_setting)
     if WHOLE in data.files:
-        splits = _divide(lambda: read_turns(data.files[WHOLE], setting, need_response=True))
+        splits = _divide(lambda: read_turns(data.files[WHOLE], background_setting, need_response=True))
+    elif "train" not in data.files:
+        raise UserError(f"{data.path} has no train split")
     else:
-        data.split("train")
-        splits = {name: read_turns(data.files[name], setting, name != "test") for name in SPLITS if name in data.files}
+        splits = {
+            name: read_turns(data.files[name], background_setting, name != "test")
+            for name in SPLITS
+            if name in data.files
+        }
 
     words: Counter[str] = Counter()
 
@@ -103,7 +111,7 @@ def prepare(data: Data, output_dir: Path, setting: str, limit: Optional[int] = N
             yield example
 
     with publishing(output_dir, [VOCAB, *(f"{name}.bin" for name in SPLITS), MANIFEST]) as staging:
-        manifest: Dict[str, Any] = {"format": FORMAT, "max_bac_enc_steps": limit}
+        manifest: Dict[str, Any] = {"format": FORMAT, "background": background_setting, "max_bac_enc_steps": limit}
         for name in splits:
             tally = Tally()
             examples = examples_from(splits[name], limit, tally, training=name == "train", published_records=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Mapping, Optional, Sequence, TextIO
 
 from data import Example
-from scoring.scorer import FOUND_SPANS_NOTE, MULTI, TITLES
+from scoring.scorer import FOUND_SPANS_NOTE, TITLES, rows
 from settings import Settings
 
 _TEMPLATE = Path(__file__).with_name("report.html")
@@ -57,13 +57,10 @@ class Report:
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """Ends the page with the whole data set's scores and how they were made."""
-        rows = [
-            [label, *(summary[prefix + name] for name in TITLES)]
-            for label, prefix in (("Single reference", ""), ("Multi-reference", MULTI))
-            if prefix + "bleu" in summary
-        ]
         about = (
             f"{summary['examples']:,} examples, {summary['checkpoint']}, beam size {summary['search']['beam_size']}."
         )
         about += f" {FOUND_SPANS_NOTE}" if summary.get("found_spans") else ""
-        self._file.write(f'],"titles":{_json(TITLES)},"rows":{_json(rows)},"about":{_json(about)}}}{self._tail}')
+        self._file.write(
+            f'],"titles":{_json(TITLES)},"rows":{_json(rows(summary))},"about":{_json(about)}}}{self._tail}'
+        )

@@ -42,7 +42,8 @@ class MultiReferences:
                     raise UserError(f"{record.where}: `responses` is empty")
                 self._by_id[example_id] = References(responses, spans or [[]])
 
-    def __getitem__(self, example_id: str) -> References:
+    def require(self, example_id: str) -> References:
+        """An example's references, which must be there."""
         if example_id not in self._by_id:
             raise UserError(f"{self._path} has no references for the example {example_id[:100]!r}")
         return self._by_id[example_id]
@@ -63,17 +64,25 @@ class Scorer:
         self._sums: Dict[str, float] = defaultdict(float)
         self._counts: Dict[str, int] = defaultdict(int)
         self._bleu_counts = bleu_counts([], [])
+        self._found_spans = 0
 
     def add(
-        self, example_id: str, response: Tokens, spans: Tokens, reference: Optional[Tokens], reference_span: Tokens
+        self,
+        example_id: str,
+        response: Tokens,
+        spans: Tokens,
+        reference: Optional[Tokens],
+        reference_span: Tokens,
+        span_found: bool,
     ) -> Dict[str, float]:
         """Counts one response and returns its own scores. One that quotes nothing has no span scores."""
+        self._found_spans += span_found
         against = {}
         if reference is not None:
             against[""] = References([reference], [reference_span])
             self._bleu_counts = [a + b for a, b in zip(self._bleu_counts, bleu_counts(response, reference))]
         if self._multi:
-            against[MULTI] = self._multi[example_id]
+            against[MULTI] = self._multi.require(example_id)
         own = {}
         for prefix, references in against.items():
             scores = _best(response_scores, response, references.responses)
@@ -95,6 +104,8 @@ class Scorer:
                 scores.setdefault("span_num", self._counts[prefix + "f1"])
         if "bleu" in scores:
             scores["bleu"] = round(bleu(self._bleu_counts), 2)
+        if self._found_spans:
+            scores["found_spans"] = self._found_spans
         return scores
 
 
@@ -114,6 +125,7 @@ def score_file(path: Path, multi: Optional[MultiReferences], raw_text: bool) -> 
             split(" ".join(record.texts("spans")) if record.get("spans") else ""),
             None if reference is None else split(reference),
             split(record.optional_text("reference_span") or ""),
+            record.get("span_found") is True,
         )
         count += 1
     if not count:
@@ -121,12 +133,18 @@ def score_file(path: Path, multi: Optional[MultiReferences], raw_text: bool) -> 
     return {**scorer.scores(), "examples": count}
 
 
+def rows(scores: Mapping[str, Any]) -> Dict[str, List[float]]:
+    """The scores in the order of TITLES, for each kind of reference that there was."""
+    kinds = {"single reference": "", "multi-reference": MULTI}
+    return {
+        kind: [scores[prefix + name] for name in TITLES] for kind, prefix in kinds.items() if prefix + "bleu" in scores
+    }
+
+
 def table(scores: Mapping[str, Any]) -> str:
     """The scores as a row of a results table, and a second one for multiple references."""
     lines = [" " * 16 + "".join(f"{title:>9}" for title in TITLES.values())]
-    for label, prefix in (("single reference", ""), ("multi-reference", MULTI)):
-        if prefix + "bleu" in scores:
-            lines.append(f"{label:<16}" + "".join(f"{scores[prefix + name]:9.2f}" for name in TITLES))
+    lines += [f"{label:<16}" + "".join(f"{value:9.2f}" for value in values) for label, values in rows(scores).items()]
     lines.append(
         f"{scores['span_num']:,} of {scores['examples']:,} responses quote a span; F1 and EM count only those."
     )

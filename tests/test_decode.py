@@ -4,7 +4,7 @@ import pytest
 
 import checkpoints
 from golden_tiny import TINY, expected
-from helpers import fails, named, read_json, read_lines, reference_data, succeeds, write_lines
+from helpers import SMALL, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
 from settings import LENGTH_LIMITS
 
 PUBLISHED = {"checkpoint": TINY / "rnn-matching" / "model.ckpt-0", "vocab_path": TINY / "vocab"}
@@ -45,6 +45,17 @@ def test_raw_and_prepared_agree_and_each_input_has_its_own_folder(experiment, ra
         "output.jsonl",
         "report.html",
     ]
+
+
+def test_raw_holl_e_is_read_in_the_setting_that_was_trained_on(tmp_path):
+    record = {"oracle_reduced": "right", "mixed": "wrong", "context": "", "response": "right", "span": "right"}
+    write_lines(tmp_path / "train_data.json", [record])
+    succeeds("prepare", data_path=tmp_path, background="oracle", output_dir=tmp_path / "oracle")
+    succeeds("train", data_path=tmp_path / "oracle", max_steps=1, log_root=tmp_path, **SMALL)
+    flags = {"data_path": tmp_path / "train_data.json", "log_root": tmp_path, "output_dir": tmp_path / "out"}
+    succeeds("decode", actions="quote", **flags)
+    assert read_lines(tmp_path / "out/output.jsonl")[0]["quotes"][0]["text"] == "right"
+    assert "holds the results for other input" in fails("decode", background="mixed-short", **flags)
 
 
 def test_n_best_lists(experiment, tmp_path):

@@ -71,5 +71,5 @@ def test_format_1_opens_whole(tmp_path):
             old["quotes"],
             pytest.approx(old["score"], abs=1e-3),
         )
-    assert "Resuming" in succeeds("train", data_path=FORMAT_1 / "experiment/data", epoch_num=2, **named(root)).err
+    assert "Resuming" in succeeds("train", data_path=FORMAT_1 / "prepared", epoch_num=2, **named(root)).err
     assert len(read_json(root / "validation.json")["epochs"]) == 2

@@ -4,7 +4,8 @@ import pytest
 
 from backend import tf
 from graphs import assert_same_function, random
-from lstm import bilstm, project
+from layers import project
+from lstm import bilstm
 
 
 @pytest.mark.parametrize("lengths", [[6, 1, 0, 4], [1], [3, 300]])

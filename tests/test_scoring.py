@@ -45,6 +45,11 @@ def test_no_span_an_empty_response_and_chinese(tmp_path):
     assert (scores["bleu"], scores["rouge_l"], scores["f1"], scores["span_num"]) == (0, 50, 0, 0)
 
 
+def test_scores_against_found_spans_say_so(tmp_path):
+    path = write_lines(tmp_path / "output.jsonl", [{"response": "a", "reference": "a", "span_found": True}])
+    assert "spans found by search" in succeeds("score", data_path=path).out
+
+
 def test_raw_text_is_tokenised_on_request(tmp_path):
     records = [{"response": "It isn't old.", "reference": "it is n't old ."}]
     assert (score(tmp_path, records)["bleu"], score(tmp_path, records, tokenize=True)["bleu"]) == (0, 100)
