@@ -1,0 +1,67 @@
+"""Runs the command as a user would and measures it; and what its arithmetic alone would take."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from backend import tf
+from benchmarks.generated import CONTEXT_TOKENS, RESPONSE_TOKENS
+from settings import Settings
+
+_SCRIPT = Path(__file__).parent.parent / "run_summarization.py"
+# A child's peak memory starts at its parent's, so a small process in between launches it and reports.
+_LAUNCHER = (
+    "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
+)
+
+
+class Run(NamedTuple):
+    launched: float
+    seconds: float
+    peak_gb: float
+
+
+def command(mode: str, **flags: Any) -> Run:
+    """One command, from launch to exit."""
+    arguments = [
+        sys.executable,
+        str(_SCRIPT),
+        f"--mode={mode}",
+        *(f"--{name}={value}" for name, value in flags.items()),
+    ]
+    launched = time.time()
+    result = subprocess.run(
+        [sys.executable, "-c", _LAUNCHER, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    if result.returncode:
+        sys.exit(result.stderr.decode())
+    return Run(launched, time.time() - launched, int(result.stdout) * 1024 / 1e9)
+
+
+def matmul_rate() -> float:
+    """The best FLOP/s that TensorFlow reaches here on a large float32 product."""
+    size, times = 2000, []
+    with tf.Graph().as_default(), tf.Session() as session:
+        matrix = tf.Variable(tf.random_normal([size, size]))
+        product = tf.matmul(matrix, matrix).op
+        session.run(matrix.initializer)
+        for _ in range(10):
+            started = time.perf_counter()
+            session.run(product)
+            times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
+
+
+def forward_flops(settings: Settings, background_tokens: float) -> float:
+    """The matrix products of one example's teacher-forced pass, in their fast form. Training takes three times this."""
+    h, e, t, j = settings.hidden_dim, settings.emb_dim, background_tokens, CONTEXT_TOKENS
+    products = (t + j) * (e + h) * 8 * h + t * 4 * h * h + (t + j) * 2 * h * e  # encoders, span keys, decoder inputs
+    if settings.matching_layer:
+        products += t * (8 * h + j) * 8 * h + j * 16 * h * h + t * j * 4 * h
+    if settings.attention == "additive":
+        products += (t + j) * 4 * h * h
+    products += (RESPONSE_TOKENS + 1) * (h * settings.vocab_size + 17 * h * h + 4 * h * e + (t + j) * (4 * h + e))
+    return 2 * products

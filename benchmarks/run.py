@@ -1,0 +1,145 @@
+"""`make bench`: times every mode as users call it. Name groups to run only those: `make bench ONLY=train`."""
+
+import sys
+import tempfile
+import time
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Dict, Optional
+
+import numpy as np
+
+import refnet
+from backend import tf
+from benchmarks import generated
+from benchmarks.generated import HOLL_E, RESPONSE_TOKENS
+from benchmarks.measure import Run, command, forward_flops, matmul_rate
+from demo import SETTINGS as DEMO
+from experiment import Experiment
+
+SHORT, LONG, BRIEF = 256, 1200, 40  # background tokens, at most
+MEAN_SHARE = 0.95  # of that
+DEMO_SIZES = {name: value for name, value in DEMO.items() if name != "epoch_num"}
+# A barely trained model does not know when to stop, so it is held to the length of a real response.
+REAL_LENGTH: Dict[str, Any] = {"min_dec_steps": RESPONSE_TOKENS + 1, "max_dec_steps": RESPONSE_TOKENS + 1}
+
+
+class Bench:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.rate = matmul_rate()
+        self.data = lru_cache(maxsize=None)(self._prepare)
+        print(f"Matrix products run at {self.rate / 1e9:.0f} GFLOP/s here; 'rate' is the share of that in use.\n")
+        print(f"{'':42}{'time':>9}{'peak':>9}{'rate':>6}")
+
+    def show(self, name: str, seconds: float, run: Optional[Run], flops: float = 0, note: str = "") -> None:
+        peak = f"{run.peak_gb:.2f} GB" if run else ""
+        share = f"{flops / seconds / self.rate:.0%}" if flops else ""
+        print(f"{name:42}{seconds:7.3g} s{peak:>9}{share:>6}  {note}", flush=True)
+
+    def _prepare(self, scale: float, tokens: int) -> Path:
+        """Prepared data with `scale` times Holl-E's number of examples."""
+        counts = {split: round(scale * count) for split, count in HOLL_E.items()}
+        raw = generated.write_raw(self.folder / f"raw-{scale}-{tokens}", counts, tokens)
+        run = command("prepare", data_path=raw, output_dir=raw / "prepared", max_bac_enc_steps=max(tokens, 300))
+        self.show(f"prepare {sum(counts.values()):,} of {tokens} tokens", run.seconds, run)
+        with (raw / "prepared" / "vocab").open("a") as vocab:  # a small corpus has too few words for the paper's size
+            vocab.writelines(f"filler{number} 1\n" for number in range(25_000))
+        return raw / "prepared"
+
+    def train(self, name: str, steps: int, scale: float = 0.05, tokens: int = SHORT, **settings: Any) -> Dict[str, Any]:
+        """Shows the mean step after the first, from the event file. Returns the flags that name the experiment."""
+        named: Dict[str, Any] = {"log_root": self.folder, "exp_name": name}
+        if not Experiment.exists(self.folder / name):
+            run = command(
+                "train", data_path=self.data(scale, tokens), max_steps=steps, validate=False, **named, **settings
+            )
+            experiment = Experiment.open(self.folder / name)
+            (file,) = experiment.train_dir.glob("events.*")
+            events = tf.train.summary_iterator(str(file))
+            waits = {e.wall_time: v.simple_value for e in events for v in e.summary.value if "waiting" in v.tag}
+            first, *later = sorted(waits)
+            flops = 3 * experiment.settings.batch_size * forward_flops(experiment.settings, MEAN_SHARE * tokens)
+            waiting = sum(waits[end] for end in later) / (later[-1] - first)
+            note = f"first step done after {first - run.launched:.1f} s; {waiting:.2%} waiting for batches"
+            self.show(f"train step, {name}", (later[-1] - first) / len(later), run, flops, note)
+        return named
+
+    def decode(self, name: str, named: Dict[str, Any], scale: float, tokens: int = SHORT, **flags: Any) -> None:
+        count, out = round(scale * HOLL_E["test"]), Path(tempfile.mkdtemp(dir=str(self.folder)))
+        run = command("decode", data_path=self.data(scale, tokens), output_dir=out, **named, **REAL_LENGTH, **flags)
+        flops = count * forward_flops(Experiment.open(self.folder / named["exp_name"]).settings, MEAN_SHARE * tokens)
+        report_mb = (out / "report.html").stat().st_size / 1e6
+        note = f"{1000 * run.seconds / count:.1f} ms an example; report {report_mb:.1f} MB"
+        self.show(f"decode {count:,}, {name}", run.seconds, run, flops, note)
+
+
+def bench_prepare(bench: Bench) -> None:
+    for scale in (0.05, 1):
+        bench.data(scale, SHORT)
+
+
+def bench_train(bench: Bench) -> None:
+    bench.train("paper", 7)
+    bench.train("rnn", 4, multi_hop_span_pre_mode="rnn")
+    bench.train("no matching layer", 6, matching_layer=False)
+    bench.train("Luong", 4, attention="luong")
+    bench.train("overlap feature", 4, overlap_feature=True)
+    bench.train("batch 1", 10, batch_size=1)
+    bench.train("batch 64", 3, batch_size=64)
+    bench.train("mixed-long", 3, 0.005, LONG)
+    bench.train("demo sizes", 50, 0.05, BRIEF, **DEMO_SIZES)
+
+
+def bench_decode(bench: Bench) -> None:
+    paper = bench.train("paper", 7)
+    bench.decode("paper", paper, 0.05)
+    bench.decode("paper", paper, 0.005)
+    bench.decode("paper, beam 4", paper, 0.005, beam_size=4)
+    bench.decode("paper, batch 1", paper, 0.005, batch_size=1)
+    bench.decode("Luong", bench.train("Luong", 4, attention="luong"), 0.05)
+    bench.decode("mixed-long", bench.train("mixed-long", 3, 0.005, LONG), 0.005, LONG)
+
+    model, seconds = refnet.load(bench.folder / "paper", **REAL_LENGTH), []
+    for record in generated.records(11, SHORT):
+        started = time.perf_counter()
+        model.respond(record["mixed"], record["context"])
+        seconds.append(time.perf_counter() - started)
+    bench.show(
+        "one response, model loaded", np.mean(seconds[1:]), None, forward_flops(model.settings, MEAN_SHARE * SHORT)
+    )
+
+    named = {"log_root": bench.folder, "exp_name": "one epoch"}
+    command("train", data_path=bench.data(0.05, BRIEF), epoch_num=1, validate=False, **named, **DEMO_SIZES)
+    run = command("eval", **named)
+    bench.show(f"eval {round(0.05 * HOLL_E['dev'])}, demo sizes", run.seconds, run)
+
+
+def bench_score(bench: Bench) -> None:
+    for count in (100, HOLL_E["test"]):
+        run = command("score", **generated.write_outputs(bench.folder, count))
+        bench.show(f"score {count:,}, with three references", run.seconds, run)
+
+
+def bench_scale(bench: Bench) -> None:
+    """Holl-E's number of examples and ten times that. Short texts and the demo's sizes keep it to minutes."""
+    for scale in (1, 10):
+        named = bench.train(f"demo sizes, {scale} x Holl-E", 30, scale, BRIEF, **DEMO_SIZES)
+        bench.decode("demo sizes", named, scale, BRIEF)
+
+
+GROUPS = {
+    "prepare": bench_prepare,
+    "train": bench_train,
+    "decode": bench_decode,
+    "score": bench_score,
+    "scale": bench_scale,
+}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(GROUPS):
+        sys.exit(f"The groups are {', '.join(GROUPS)}.")
+    with tempfile.TemporaryDirectory() as scratch:
+        shared = Bench(Path(scratch))
+        for group in sys.argv[1:] or GROUPS:
+            GROUPS[group](shared)
