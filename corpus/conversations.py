@@ -5,7 +5,7 @@ from typing import Iterator, NamedTuple, Optional, Sequence, Tuple
 
 from corpus.records import Record, read_records
 from corpus.spans import locate_span, shared_run
-from corpus.tokens import token_offsets, tokenize
+from corpus.tokens import straighten, token_offsets, tokenize
 from corpus.window import best_window
 from data import Example
 from util import UserError
@@ -69,6 +69,14 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
 
     Only in `training` may the span choose the window: elsewhere that would give the answer away.
     """
+    source = turn.background
+    if not turn.holl_e:  # Holl-E's tokens stay the paper's
+        turn = turn._replace(
+            background=straighten(turn.background),
+            context=straighten(turn.context),
+            response=turn.response and straighten(turn.response),
+            span=straighten(turn.span),
+        )
     background, context = tokenize(turn.background), tokenize(turn.context)
     response = None if turn.response is None else tokenize(turn.response)
     span: Sequence[str] = tokenize(turn.span)
@@ -91,7 +99,7 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
             span = response[run.in_response : run.in_response + run.length]
 
     example = Example(
-        turn.example_id, background, context, response, span, *in_background, *in_response, searched, turn.background
+        turn.example_id, background, context, response, span, *in_background, *in_response, searched, source
     )
     shortened = len(background) > limit and not turn.holl_e
     if shortened:

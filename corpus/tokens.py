@@ -14,6 +14,11 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower()
 
 
+def straighten(text: str) -> str:
+    """Plain quotation marks for the curly ones that word processors and phones type. Offsets stay the same."""
+    return text.replace("‘", "'").replace("’", "'").replace("“", '"').replace("”", '"')
+
+
 @lru_cache(maxsize=None)
 def _tokenizer() -> Any:
     """spaCy 2.3's English rules, changed back where they differ from 2.0's, which the paper used."""
@@ -46,9 +51,9 @@ def token_offsets(text: str, tokens: Sequence[str]) -> List[Tuple[int, int]]:
     """Where in `text` each of its first tokens starts and ends."""
     # Tokens that others prepared need not be folded, but then the text is just those tokens.
     folded = text if text.startswith(" ".join(tokens)) else fold(text)
-    offsets, end = [], 0
-    for token in tokens:
-        start = folded.find(token, end)
+    plain, offsets, end = straighten(folded), [], 0
+    for token in straighten(" ".join(tokens)).split():
+        start = plain.find(token, end)
         end = start + len(token)
         offsets.append((start, end))
     if folded == text or (len(folded) == len(text) and unicodedata.normalize("NFC", text) == text):

@@ -48,6 +48,12 @@ def test_a_span_at_its_offset_covers_its_own_tokens(words, data):
     assert locate_span(span, text, tokenize(text), len(before)) == (start, start + len(tokenize(span)) - 1)
 
 
+def test_curly_quotes_give_the_same_tokens_and_keep_their_form_in_the_source():
+    plain = converted(4, background='Well, it\'s "old"', response="it's", span="it's", context="it's").example
+    curly = converted(4, background="Well, it’s “old”", response="it’s", span="it's", context="it’s").example
+    assert curly._replace(source=plain.source) == plain and "it’s" in curly.source
+
+
 def test_a_span_that_is_not_there_is_named():
     example, _, problem = converted(background="a b", response="c", span="c")
     assert (example.span, example.b_start, problem) == (["c"], -1, "span not in the background")
