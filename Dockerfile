@@ -10,7 +10,7 @@ ENV NVIDIA_TF32_OVERRIDE=0
 # The base's TensorFlow, numpy and protobuf stay: they leave the requirements and become constraints.
 WORKDIR /opt/refnet
 COPY requirements.txt ./
-RUN python3 -m pip install --no-cache-dir "pip>=21.3.1" \
+RUN python3 -m pip install --no-cache-dir "pip==21.3.1; python_version < '3.7'" \
     && sed -E '/^(tensorflow|numpy|protobuf)/d' requirements.txt > /tmp/added.txt \
     && python3 -m pip list --format=freeze > /tmp/base.txt \
     && grep -iE '^(tensorflow|numpy|protobuf)' /tmp/base.txt > /tmp/kept.txt \

@@ -20,7 +20,7 @@ from progress import Progress
 from refnet import RefNet, Response
 from scoring.report import Report
 from scoring.scorer import MultiReferences, Scorer
-from settings import LENGTH_LIMITS, Search
+from settings import DECODING, Search
 from splits import Data
 from util import UserError, digest, log, write_json
 
@@ -107,7 +107,7 @@ def _default_folder(model: RefNet, files: Sequence[Path], variant: Optional[str]
         **Search(model.search.beam_size).resolved()._asdict(),
         "beam_size": 1,
     }
-    used = {**{name: getattr(model.settings, name) for name in LENGTH_LIMITS}, **model.search._asdict()}
+    used = {**{name: getattr(model.settings, name) for name in DECODING}, **model.search._asdict()}
     parts = [files[0].stem[:80], variant, model.checkpoint.name.replace("model.", "")]
     parts += [f"{name}={value}" for name, value in used.items() if value != usual[name]]
     if files != [model.experiment.split("test")]:
@@ -169,7 +169,7 @@ def decode(
             report.add(*decoded)
 
         scores = evaluation.scores()
-        limits = {name: getattr(model.settings, name) for name in LENGTH_LIMITS}
+        limits = {name: getattr(model.settings, name) for name in DECODING}
         run = {
             "examples": len(dataset),
             "checkpoint": str(model.checkpoint),

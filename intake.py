@@ -10,7 +10,7 @@ from corpus.conversations import DEFAULT_BACKGROUND
 from corpus.prepare import Tally, default_limit, prepare
 from data import Dataset, Example, write_examples
 from experiment import Experiment
-from settings import ADJUSTABLE, ARCHITECTURE, LENGTH_LIMITS, Settings, updated
+from settings import ADJUSTABLE, ARCHITECTURE, DECODING, Settings, updated
 from splits import SPLITS, VOCAB, WHOLE, Data, locate
 from util import UserError, digest, log, publishing
 from vocabulary import Vocab
@@ -129,9 +129,7 @@ def _first_settings(request: Request, data: Data, parent: Optional[trained.Train
     """The paper's, then the parent model's sizes, then the data's background length, then the user's."""
     settings = Settings()
     if parent:
-        settings = settings._replace(
-            **{name: getattr(parent.settings, name) for name in (*ARCHITECTURE, *LENGTH_LIMITS)}
-        )
+        settings = settings._replace(**{name: getattr(parent.settings, name) for name in (*ARCHITECTURE, *DECODING)})
     limit = data.max_bac_enc_steps
     if request.background_setting and not limit:
         limit = default_limit(request.background_setting)

@@ -168,7 +168,9 @@ class Model:
     def _add_search_steps(self, encoding: Encoding) -> None:
         """Each step works on R rows. `_rows` says which example of the batch each belongs to."""
         decoder = self._decoder
-        self._first_state = decoder.start(encoding.first_state, self._memory.sources, attend=True)
+        self._first_state = decoder.start(
+            encoding.first_state, self._memory.sources, attend=not self.settings.same_start
+        )
         self._state = State(*(tf.placeholder(part.dtype, part.shape) for part in self._first_state))
         self._rows = tf.placeholder(tf.int32, [None], "rows")
         self._hold, memory = _held(self._memory, self._rows)

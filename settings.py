@@ -21,6 +21,7 @@ class Settings(NamedTuple):
     max_con_enc_steps: int = 65
     max_dec_steps: int = 65
     max_span_len: int = 45
+    same_start: bool = False
     batch_size: int = 16
     epoch_num: int = 20
     max_steps: int = 0
@@ -58,6 +59,7 @@ _TUNED: Mapping[str, Any] = {"min_dec_steps": 1, "no_repeat_ngram": 4}
 ARCHITECTURE = Settings._fields[: Settings._fields.index("max_bac_enc_steps")]
 ADJUSTABLE = ("epoch_num", "max_steps", "lr", "max_grad_norm")  # what may change when training resumes
 LENGTH_LIMITS = ("max_bac_enc_steps", "max_con_enc_steps", "max_dec_steps", "max_span_len")
+DECODING = (*LENGTH_LIMITS, "same_start")  # what else changes the responses of given weights
 
 
 class Option(NamedTuple):
@@ -84,6 +86,7 @@ OPTIONS = {
     "max_con_enc_steps": Option("context tokens read, from its end"),
     "max_dec_steps": Option("response tokens trained on or written"),
     "max_span_len": Option("how far a quote's last token may lie past its first", least=0),
+    "same_start": Option("decode from zero attention, as training does and the paper does not", bool),
     "batch_size": Option("examples in a batch, over all workers"),
     "epoch_num": Option("epochs in all; 0 sets no limit", least=0),
     "max_steps": Option("steps in all; given alone, it lifts the limit on epochs", least=0),

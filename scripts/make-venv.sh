@@ -32,5 +32,5 @@ if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
 fi
 echo "Installing $requirements into $venv" >&2
 # The pip that comes with Python 3.6 cannot see the wheels of several packages.
-"$venv/bin/python" -m pip install --quiet 'pip>=21.3.1'
+"$venv/bin/python" -m pip install --quiet 'pip==21.3.1; python_version < "3.7"'
 "$venv/bin/python" -m pip install --quiet --prefer-binary --requirement "$requirements"

@@ -115,8 +115,9 @@ def test_eight_examples_are_learnt_and_rare_names_copied_with_twenty_words(tmp_p
         for name, place in zip(names, places)
     ]
     write_lines(tmp_path / "train.jsonl", records)
+    # A model this overfitted can be thrown by the paper's first decoding step, which it never met in training.
     sizes = {**SMALL, "hidden_dim": 16, "emb_dim": 16, "vocab_size": 20, "batch_size": 8, "lr": 0.02}
-    succeeds("train", data_path=tmp_path, max_steps=120, **sizes, **named(tmp_path / "run"))
+    succeeds("train", data_path=tmp_path, max_steps=120, same_start=True, **sizes, **named(tmp_path / "run"))
     model = refnet.load(tmp_path / "run")
     assert not {name.lower() for name in names} & set(model.vocab.words)
     assert [response.text for response in model.respond_all(records)] == [record["response"] for record in records]
