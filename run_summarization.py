@@ -163,7 +163,7 @@ def run(argv: List[str]) -> int:
         log.error("Error: %s", error)
         return 1
     except OSError as error:
-        log.error("Error: %s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        log.error("Error: %s", ": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
         return 1
     except (MemoryError, tf.errors.ResourceExhaustedError):
         log.error("Error: out of memory. Lower --batch_size or --max_bac_enc_steps")

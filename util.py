@@ -87,7 +87,11 @@ def publishing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
         shutil.rmtree(other, ignore_errors=True)  # a killed writer left it
     with tempfile.TemporaryDirectory(prefix=prefix, dir=str(folder)) as scratch, locked(Path(scratch, _WRITER_LOCK)):
         staging = Path(scratch)
-        yield staging
+        try:
+            yield staging
+        except OSError as error:
+            error.filename = error.filename or str(folder / names[0])  # a full disk names no file
+            raise
         written = [name for name in names if (staging / name).exists()]
         for name in written:
             _sync(staging / name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from corpus.spans import is_word
 
-_HALF_LIFE = 40  # context tokens after which a word counts half
+_HALF_LIFE = 8  # context tokens after which a word counts half
 _CONTEXT_TOKENS = 200
 
 
@@ -31,9 +31,9 @@ def best_window(
             if term in recency:
                 places[term].append(place)
 
-    # What a term earns at each place of a window, from its last place to its first.
-    taper = np.minimum(1, 4 * np.minimum(np.arange(size, 0, -1) / 2, np.arange(1, size + 1)) / size)[::-1]
-    taper = 0.5 + 0.5 * taper
+    # What a term earns at each place of a window, from its last place to its first: half at the edges.
+    from_edge = np.minimum(np.arange(size), np.arange(size)[::-1]) / size
+    taper = np.minimum(1, 0.5 + 2 * from_edge)
     for term, found in places.items():
         earned = np.zeros(len(background) + size)
         for place in found:
