@@ -47,12 +47,12 @@ def chat(model: RefNet, background: str) -> None:
     try:
         while True:
             turn = input("you> " if typing else "").lstrip("\ufeff").strip()
-            if turn:
+            if turn.encode("utf-8"):  # which fails on the escapes that stand for undecodable bytes
                 response = model.respond(background, [*history, turn])
                 history += [turn, response.response]
                 print("refnet> " * typing + highlighted(response), flush=True)
     except (EOFError, KeyboardInterrupt):
         if typing:
             print()
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise UserError("standard input is not UTF-8") from None

@@ -83,7 +83,7 @@ def write(prefix: Path, weights: Weights) -> None:
 def _reader(prefix: Path) -> Iterator[Any]:
     """TensorFlow reads a path as a glob, so it is given links with plain names."""
     if not files(prefix)[0].is_file():
-        raise UserError(f"there is no checkpoint {prefix}: {files(prefix)[0]} is missing")
+        raise UserError(f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP")
     with tempfile.TemporaryDirectory() as scratch:
         for link, target in zip(files(Path(scratch, "model")), files(prefix)):
             link.symlink_to(target.resolve())

@@ -98,7 +98,7 @@ def parse(argv: List[str]) -> Mapping[str, Any]:
         advice = f"Did you mean --{close[0]}?" if close else "--help lists them."
         raise UserError(f"there is no flag --{error.flagname}. {advice}") from None
     except (tf.app.flags.Error, UnicodeDecodeError) as error:
-        raise UserError(str(error)) from None
+        raise UserError(str(error).replace("ERROR:: ", "")) from None
     if stray:
         raise UserError(
             f"unexpected arguments: {abridged(stray, 3)}. Put quotes around a glob or a path with spaces, "

@@ -21,7 +21,7 @@ from refnet import RefNet, Response
 from scoring.report import Report
 from scoring.scorer import MultiReferences, Scorer
 from settings import DECODING, Search
-from splits import Data
+from splits import WHOLE, Data
 from util import UserError, digest, log, write_json
 
 
@@ -143,6 +143,10 @@ def decode(
 ) -> Tuple[Path, Dict[str, Any]]:
     """Decodes the test split. Returns the folder of results, and the scores if there are references."""
     files, limit = data.split("test"), model.settings.max_bac_enc_steps
+    if data.raw and model.experiment and digest(files) == model.experiment.sources.get(WHOLE):
+        log.warning(
+            "This is the file that the model was trained on. Without --data_path, only its test part is scored."
+        )
     trained_with = model.experiment.background_setting if model.experiment else None
     background_setting = background_setting or trained_with or DEFAULT_BACKGROUND
     variant = background_setting if data.raw and background_setting != DEFAULT_BACKGROUND else None

@@ -35,7 +35,7 @@ class Experiment(NamedTuple):
     @classmethod
     def open(cls, root: Path) -> "Experiment":
         if not cls.exists(root):
-            raise UserError(f"there is no experiment in {root}: train one, or check --log_root and --exp_name")
+            raise UserError(f"there is no experiment in {root}: train one, or check its folder and name")
         record = read_json(root / _RECORD)
         try:
             if record["format"] > FORMAT:

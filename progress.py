@@ -10,6 +10,7 @@ from tqdm import tqdm
 from util import log
 
 _SECONDS_BETWEEN_LINES = 30
+_LAYOUT = "{desc} {bar} {n}/{total}, {remaining} left{postfix}"
 
 
 class Progress:
@@ -22,7 +23,8 @@ class Progress:
         on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar = None
         if on_terminal:
-            self._bar = tqdm(desc=name, total=total, initial=done, unit=unit, leave=False, dynamic_ncols=True)
+            layout = _LAYOUT if total else None
+            self._bar = tqdm(None, name, total, False, initial=done, unit=unit, dynamic_ncols=True, bar_format=layout)
 
     def __enter__(self) -> "Progress":
         return self

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Dict, List, NamedTuple, Optional
 
-from util import UserError, read_json
+from util import UserError, digest, read_json
 
 SPLITS = ("train", "val", "test")
 WHOLE = "all"  # the split of a file or glob that was named directly
@@ -36,7 +36,10 @@ def locate(data_path: str, raw_only: bool = False) -> Data:
     """Looks at a folder, file or glob. In a folder, prepared data goes before raw text."""
     path = Path(data_path)
     if path.is_dir():
-        data = (None if raw_only else _prepared_folder(path)) or _raw_folder(path)
+        data = None if raw_only else _prepared_folder(path)
+        if data:
+            _refuse_stale(path)
+        data = data or _raw_folder(path)
         if not data:
             kinds = "" if raw_only else "prepared data (train.bin, val.bin, test.bin) nor "
             raise UserError(f"{path} holds no {kinds}raw text (train, val or test as .jsonl or .json)")
@@ -67,6 +70,14 @@ def _prepared_folder(folder: Path) -> Optional[Data]:
         raise UserError(f"{folder} has no {VOCAB}, so its preparation did not finish: run --mode=prepare again")
     vocab = folder / VOCAB if (folder / VOCAB).exists() else None
     return Data(str(folder), files, False, vocab, manifest.get("max_bac_enc_steps"), manifest.get("background"))
+
+
+def _refuse_stale(folder: Path) -> None:
+    """A folder that was prepared in place holds its data twice, and the two must agree."""
+    recorded = read_json(folder / MANIFEST).get("raw_files", {}) if (folder / MANIFEST).exists() else {}
+    for name, fingerprint in recorded.items():
+        if (folder / name).is_file() and digest([folder / name]) != fingerprint:
+            raise UserError(f"{folder / name} has changed since {folder} was prepared: run --mode=prepare again")
 
 
 def _raw_folder(folder: Path) -> Optional[Data]:

@@ -22,7 +22,7 @@ from validation import OtherValidationData, Validator
 CHECKPOINT_SECONDS = 300.0
 _LARGE_HIDDEN_DIM = 128
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_LOSSES = "loss {total_loss:.2f} (switch {switch_loss:.2f}, gen {generation_loss:.2f}, ref {reference_loss:.2f})"
+_LOSSES = "loss {total_loss:.2f} (sw {switch_loss:.1f} gen {generation_loss:.1f} ref {reference_loss:.1f})"
 
 
 def train(request: Request, validate: bool = True, checkpoint_secs: float = CHECKPOINT_SECONDS) -> None:

@@ -71,7 +71,12 @@ def _best_readable(experiment: Experiment) -> Tuple[Path, Weights]:
         raise UserError(f"{experiment.root} has no checkpoint yet")
     for step in steps:
         try:
-            return experiment.checkpoint(step), checkpoints.read(experiment.checkpoint(step))
+            weights = checkpoints.read(experiment.checkpoint(step))
         except UserError as error:
             log.warning("Passing over a checkpoint: %s", error)
+            continue
+        if step != max(steps):
+            newest = experiment.checkpoint(max(steps))
+            log.info("Using step %d, the best by validation. For the newest, give --checkpoint=%s", step, newest)
+        return experiment.checkpoint(step), weights
     raise UserError(f"no checkpoint of {experiment.root} can be read")

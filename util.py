@@ -79,6 +79,8 @@ def publishing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     The first name vouches for the others: it leaves first and arrives last, so whoever finds it
     finds one whole set. A single file is replaced atomically.
     """
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, but a folder is needed there")
     folder.mkdir(parents=True, exist_ok=True)
     prefix = f"{STAGING_PREFIX}{names[0]}-"
     for other in folder.glob(prefix + "*"):

@@ -11,7 +11,7 @@ from data import Example, write_examples
 from progress import Progress
 from settings import Settings
 from splits import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, Data
-from util import UserError, abridged, log, publishing, write_json
+from util import UserError, abridged, digest, log, publishing, write_json
 from vocabulary import write_vocab
 
 HELD_OUT_SHARE = 0.1  # of one file's documents, for validation and again for test
@@ -61,6 +61,10 @@ def examples_from(
                 continue
             if span_problem:
                 tally.named[f"kept without a span label, {span_problem}"].append(name)
+            if example.response is None:
+                tally.notes["without a `response`, so not scored"] += 1
+            if not example.background:
+                tally.named["with an empty background"].append(name)
             if shortened:
                 tally.notes[f"shortened to the {limit} background tokens that best match the context"] += 1
             if example.span_found:
@@ -102,6 +106,8 @@ def prepare(data: Data, output_dir: Path, background_setting: str, limit: Option
             for name in SPLITS
             if name in data.files
         }
+        for name in sorted(set(SPLITS) - set(splits)):
+            log.warning("%s has no %s.jsonl or %s.json, so there is no %s split.", data.path, name, name, name)
 
     words: Counter[str] = Counter()
 
@@ -112,6 +118,10 @@ def prepare(data: Data, output_dir: Path, background_setting: str, limit: Option
 
     with publishing(output_dir, [VOCAB, *(f"{name}.bin" for name in SPLITS), MANIFEST]) as staging:
         manifest: Dict[str, Any] = {"format": FORMAT, "background": background_setting, "max_bac_enc_steps": limit}
+        beside = [
+            path for paths in data.files.values() for path in paths if path.parent.resolve() == output_dir.resolve()
+        ]
+        manifest["raw_files"] = {path.name: digest([path]) for path in beside}
         for name in splits:
             tally = Tally()
             examples = examples_from(splits[name], limit, tally, training=name == "train", published_records=True)
@@ -121,4 +131,4 @@ def prepare(data: Data, output_dir: Path, background_setting: str, limit: Option
                 raise UserError(f"{data.path} has no example that can be trained on")
         write_vocab(staging / VOCAB, words)
         write_json(staging / MANIFEST, manifest)
-    log.info("Vocabulary: %s words", f"{len(words):,}")
+    log.info("The training split has %s different words.", f"{len(words):,}")

@@ -9,7 +9,7 @@ import rattler
 
 async def fetch(version: str, folder: str) -> None:
     machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], [f"python={version}.*"], virtual_packages=machine)
+    records = await rattler.solve(["conda-forge"], [f"python {version}.*"], virtual_packages=machine)
     await rattler.install(records, folder, show_progress=False)
 
 

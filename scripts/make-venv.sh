@@ -22,7 +22,7 @@ installed_python() {
 fetch_python() {
   echo "Python ${versions[0]} is not installed, so conda-forge's goes into .python/" >&2
   python3 -m venv "$root/.python/installer"
-  "$root/.python/installer/bin/pip" install --quiet --only-binary :all: py-rattler
+  "$root/.python/installer/bin/pip" install --quiet --only-binary :all: 'py-rattler<0.31'
   "$root/.python/installer/bin/python" "$root/scripts/fetch_python.py" "${versions[0]}" "$root/.python/${versions[0]}"
 }
 
@@ -31,6 +31,6 @@ if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
   "$(installed_python)" -m venv "$venv"
 fi
 echo "Installing $requirements into $venv" >&2
-# The pip that comes with Python 3.6 cannot see the wheels of several packages.
-"$venv/bin/python" -m pip install --quiet 'pip==21.3.1; python_version < "3.7"'
+# The pip that comes with these Pythons can be too old to see some wheels, or to resolve versions.
+"$venv/bin/python" -m pip install --quiet 'pip==21.3.1; python_version < "3.7"' 'pip==24.0; python_version >= "3.7"'
 "$venv/bin/python" -m pip install --quiet --prefer-binary --requirement "$requirements"

@@ -58,6 +58,14 @@ def test_a_folder_without_its_vocabulary_is_not_taken_for_whole(raw, tmp_path):
     assert "did not finish" in fails("train", data_path=tmp_path, log_root=tmp_path)
 
 
+def test_raw_text_edited_beside_its_prepared_form_is_noticed(tmp_path):
+    write_lines(tmp_path / "train.jsonl", [GOOD])
+    assert "no val split" in succeeds("prepare", data_path=tmp_path, output_dir=tmp_path).err
+    assert not locate(str(tmp_path)).raw
+    write_lines(tmp_path / "train.jsonl", [GOOD, GOOD])
+    assert "train.jsonl has changed" in fails("train", data_path=tmp_path, log_root=tmp_path)
+
+
 def test_mixed_long_carries_its_limit(tmp_path):
     write_lines(tmp_path / "train_data.json", [{**GOOD, "background": None, "full_reduced": "the bridge"}])
     succeeds("prepare", data_path=tmp_path, output_dir=tmp_path / "out", background="mixed-long")
