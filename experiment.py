@@ -142,6 +142,16 @@ class Experiment(NamedTuple):
         scored = [step for step in _best_first(self.history()) if step in steps]
         return scored + [step for step in reversed(steps) if step not in scored]
 
+    def roll_back(self, step: int) -> None:
+        """Sets aside the checkpoints after `step`, which could not be read, and forgets their scores."""
+        for later in self.steps():
+            if later > step:
+                checkpoints.set_aside(self.checkpoint(later))
+        with self.validating():
+            kept = [epoch for epoch in self.history() if epoch["step"] <= step]
+            if kept != self.history():
+                self.write_history(kept)
+
     def prune(self) -> None:
         """Deletes all checkpoints but the newest few, the best, and the latest that wait to be scored."""
         waiting = self.unscored_steps()  # first, in case `eval` makes one the best meanwhile

@@ -32,10 +32,15 @@ def open_for_training(request: Request) -> Experiment:
     if not Experiment.exists(request.root):
         return _create(request)
     experiment = Experiment.open(request.root)
-    inside = request.data_path and request.root.resolve() in Path(request.data_path).resolve().parents
-    if request.data_path and not inside and not experiment.steps() and not experiment.history():
+    outside_data = request.data_path and not _within(Path(request.data_path), experiment.data_dir)
+    if outside_data and not experiment.steps() and not experiment.history():
+        log.info("%s has no checkpoint yet, so it is made anew from this command.", request.root)
         return _create(request)
     return _resume(experiment, request)
+
+
+def _within(path: Path, folder: Path) -> bool:
+    return folder.resolve() in (path.resolve(), *path.resolve().parents)
 
 
 def _sources(data: Data) -> Dict[str, str]:
@@ -89,7 +94,7 @@ def _create(request: Request) -> Experiment:
     sources = _sources(data)
     experiment = Experiment(root, settings, 0, sources)
     for path in filter(None, (Path(data.path), vocab_path, request.init_from)):
-        if experiment.data_dir.resolve() in (path.resolve() / "anything").parents:
+        if _within(path, experiment.data_dir):
             raise UserError(
                 f"{experiment.data_dir} is where the experiment keeps its own copies: move {path} elsewhere"
             )

@@ -5,7 +5,7 @@ import os
 import signal
 import time
 from contextlib import closing, contextmanager
-from typing import Any, Iterator, List, Mapping, Optional, Tuple
+from typing import Any, Iterator, List, Mapping, Tuple
 
 import checkpoints
 from backend import keep_freed_memory, tf
@@ -16,6 +16,7 @@ from intake import Request, open_for_training
 from model import Model, NotFinite, Weights
 from parallel import Workers
 from progress import Progress
+from summaries import Summaries
 from util import UserError, log
 from validation import OtherValidationData, Validator
 
@@ -57,12 +58,7 @@ def _follow(request: Request, workers: Workers) -> None:
 
 def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_secs: float) -> None:
     trainer = Trainer(experiment, workers, *_newest_good(experiment))
-    for damaged in experiment.steps():
-        if damaged > trainer.step:
-            checkpoints.set_aside(experiment.checkpoint(damaged))
-    with experiment.validating():
-        if any(epoch["step"] > trainer.step for epoch in experiment.history()):
-            experiment.write_history([epoch for epoch in experiment.history() if epoch["step"] <= trainer.step])
+    experiment.roll_back(trainer.step)
     workers.meet()  # the experiment is ready for the others to read,
     workers.meet()  # and they have read it
 
@@ -74,7 +70,7 @@ def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_s
         )
     elif trainer.step:
         log.info("Resuming %s from step %d", experiment.root, trainer.step)
-    with closing(_Summaries(experiment)) as summaries:
+    with closing(Summaries(experiment.train_dir)) as summaries:
         while True:
             try:
                 for entry in validator.score_pending() if validator else ():
@@ -108,7 +104,7 @@ class Trainer:
 
     def __init__(self, experiment: Experiment, workers: Workers, step: int, weights: Weights) -> None:
         self.experiment, self.step = experiment, step
-        if step < experiment.last_step:
+        if step < experiment.last_step:  # a finished experiment need not wait for a graph
             self._vocab, self._dataset = experiment.vocab(), Dataset([experiment.data_dir / "train.bin"])
             if experiment.settings.hidden_dim >= _LARGE_HIDDEN_DIM:
                 keep_freed_memory()
@@ -144,7 +140,7 @@ class Trainer:
         self.experiment.prune()
 
 
-def _train_epoch(trainer: Trainer, summaries: "_Summaries", checkpoint_secs: float) -> None:
+def _train_epoch(trainer: Trainer, summaries: Summaries, checkpoint_secs: float) -> None:
     experiment, first_step = trainer.experiment, trainer.step
     name = f"Epoch {first_step // experiment.steps_per_epoch + 1}"
     total, started = 0.0, time.monotonic()
@@ -164,12 +160,7 @@ def _train_epoch(trainer: Trainer, summaries: "_Summaries", checkpoint_secs: flo
             trainer.save()
         steps, seconds = trainer.step - first_step, time.monotonic() - started
         log.info(
-            "%s: mean loss %.2f over %d steps in %.0f s, saved at step %d",
-            name,
-            total / steps,
-            steps,
-            seconds,
-            trainer.step,
+            f"{name}: mean loss {total / steps:.2f} over {steps} steps in {seconds:.0f} s, saved at step {trainer.step}"
         )
 
 
@@ -190,24 +181,3 @@ def _postponed_signals() -> Iterator[List[int]]:
             signal.signal(number, handler)
     if received:
         os.kill(os.getpid(), received[0])
-
-
-class _Summaries:
-    """TensorBoard's event file, opened when there is something to write."""
-
-    def __init__(self, experiment: Experiment) -> None:
-        self._folder = str(experiment.train_dir)
-        self._writer: Optional[Any] = None
-
-    def add(self, group: str, values: Mapping[str, Any], step: int) -> None:
-        if self._writer is None:
-            self._writer = tf.summary.FileWriter(self._folder)
-            # TensorBoard drops what it has for later steps, which a resumed run is about to repeat.
-            self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), step + (group != "train"))
-        numbers = {f"{group}/{name}": value for name, value in values.items() if isinstance(value, float)}
-        summary = tf.Summary(value=[tf.Summary.Value(tag=tag, simple_value=value) for tag, value in numbers.items()])
-        self._writer.add_summary(summary, step)
-
-    def close(self) -> None:
-        if self._writer is not None:
-            self._writer.close()
