@@ -4,7 +4,9 @@ import ctypes
 import os
 import warnings
 from functools import lru_cache
-from typing import List, NamedTuple, Optional
+from typing import Any, Callable, List, NamedTuple, Optional, Sequence
+
+import numpy as np
 
 from util import UserError, log
 
@@ -12,13 +14,15 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import tensorflow.compat.v1 as tf
+    from tensorflow.core.protobuf.config_pb2 import CallableOptions
     from tensorflow.python.platform import build_info
 tf.logging.set_verbosity(tf.logging.ERROR)
 
-__all__ = ["new_session", "tf"]
+__all__ = ["check_gpus", "keep_freed_memory", "new_session", "prepared_call", "tf"]
 
 _AMPERE = 8  # the first compute capability that CUDA 10 cannot run
 _COMPUTE_CAPABILITY_MAJOR = 75  # its CUdevice_attribute
+_LARGE_HIDDEN_DIM = 128
 _MALLOC_SETTINGS = {-1: -1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD: never; M_MMAP_MAX; M_ARENA_MAX
 _TOO_NEW = """this TensorFlow was built for CUDA 10, which hangs or gives wrong numbers on the {name}.
 Build the image for newer GPUs:
@@ -58,13 +62,14 @@ def check_gpus() -> None:
                 raise UserError(_TOO_NEW.format(name=gpu.name))
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(hidden_dim: int) -> None:
     """Has glibc reuse the large tensors of one step in the next, rather than map and clear new pages.
 
-    That takes a single arena, whose lock costs a small model more than the pages do.
+    That takes a single arena, whose lock costs a small model more than the pages do. It lasts for
+    the whole process, so the command does it and `import refnet` does not.
     """
     libc = ctypes.CDLL(None)
-    if hasattr(libc, "mallopt"):
+    if hidden_dim >= _LARGE_HIDDEN_DIM and hasattr(libc, "mallopt"):
         for parameter, value in _MALLOC_SETTINGS.items():
             libc.mallopt(parameter, value)
 
@@ -94,3 +99,10 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None, streams: int = 1) ->
     on_gpu = any(device.device_type == "GPU" for device in session.list_devices())
     _announce(f"GPU {gpu or 0} ({_visible_gpus()[gpu or 0].name})" if on_gpu else "CPU")
     return session
+
+
+def prepared_call(session: tf.Session, feeds: Sequence[tf.Tensor], fetches: Sequence[tf.Tensor]) -> Callable[..., Any]:
+    """`session.run` with its feeds and fetches looked up once, which otherwise takes as long as a small step."""
+    options = CallableOptions(feed=[tensor.name for tensor in feeds], fetch=[tensor.name for tensor in fetches])
+    call, types = session._make_callable_from_options(options), [tensor.dtype.as_numpy_dtype for tensor in feeds]
+    return lambda *values: call(*map(np.asarray, values, types))

@@ -198,8 +198,17 @@ class WordHead:
         """The predicted and the copied part of P(w), for just the extended ids `words` [B, C]."""
         known = tf.cast(words < self._size, tf.float32)
         predicted = known * _softmax_at(logits, tf.minimum(words, self._size - 1))
-        same = tf.cast(tf.equal(tf.expand_dims(background, 2), tf.expand_dims(words, 1)), tf.float32)  # [B, T, C]
-        return switch[:, PREDICT, None] * predicted, switch[:, COPY, None] * weighted_sum(attention, same)
+        return switch[:, PREDICT, None] * predicted, switch[:, COPY, None] * _attention_on(words, background, attention)
+
+
+def _attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
+    """The sum of a_i where background_i = w, [B, C]. Numbering the distinct (row, word) pairs avoids [B, T, C]."""
+    both = tf.cast(tf.concat([background, words], 1), tf.int64)
+    rows = tf.shape(both, out_type=tf.int64)[0]
+    distinct, numbers = tf.unique(tf.reshape(both * rows + tf.range(rows)[:, None], [-1]))
+    numbers, length = tf.reshape(numbers, tf.shape(both)), tf.shape(background)[1]
+    sums = tf.unsorted_segment_sum(attention, numbers[:, :length], tf.size(distinct))
+    return tf.gather_nd(sums, numbers[:, length:, None])
 
 
 def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:

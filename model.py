@@ -4,11 +4,11 @@ Shapes: B batch, R rows of a search, T background tokens, K decoder steps, C can
 """
 
 import copy
-from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from backend import new_session, tf
+from backend import new_session, prepared_call, tf
 from batcher import Batch, Counts
 from encoder import Encoding, Text, encode
 from hybrid_decoder import COPY, PREDICT, REFER, HybridDecoder, Sources, SpanHead, State, WordHead, hybrid_decoder
@@ -81,15 +81,16 @@ class Model:
         self.graph = tf.Graph()
         with self.graph.as_default():
             self.build_graph()
-        self.session = self._new_session()
+        self._open_session()
 
-    def _new_session(self) -> tf.Session:
-        return new_session(self.graph, self._workers.gpu, 1 if self._training else DECODING_STREAMS)
+    def _open_session(self) -> None:
+        self.session = new_session(self.graph, self._workers.gpu, 1 if self._training else DECODING_STREAMS)
+        self._calls: Dict[str, Callable[..., Any]] = {}
 
     def twin(self) -> "Model":
         """The same graph and weights in another session, which can search another batch meanwhile."""
         twin = copy.copy(self)
-        twin.session = self._new_session()
+        twin._open_session()
         twin.set_weights(self.get_weights())
         return twin
 
@@ -228,21 +229,27 @@ class Model:
         _, state, *sums = self.session.run([self._hold, self._first_state, *with_losses], self.feed(batch))
         return state, sums[0] if sums else np.zeros(len(Counts._fields))
 
+    def _call(self, name: str, feeds: Sequence[tf.Tensor], fetches: Sequence[tf.Tensor]) -> Callable[..., Any]:
+        if name not in self._calls:
+            self._calls[name] = prepared_call(self.session, feeds, fetches)
+        return self._calls[name]
+
     def inference_step(self, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
         """Feeds one token to each row."""
-        return self.session.run(self._next_state, {self._rows: rows, self._state: state, self._tokens: tokens})
+        step = self._call("step", [self._rows, self._tokens, *self._state], self._next_state)
+        return State(*step(rows, tokens, *state))
 
-    def run_switcher(self, rows: Sequence[int], state: State) -> Tuple[np.ndarray, np.ndarray]:
+    def run_switcher(self, rows: Sequence[int], state: State) -> Sequence[np.ndarray]:
         """The switcher's probabilities [R, 3], and the output o that the two heads read."""
-        return self.session.run((self._switch, self._output), {self._rows: rows, self._state: state})
+        return self._call("switcher", [self._rows, *self._state], [self._switch, self._output])(rows, *state)
 
     def run_word_head(
         self, rows: Sequence[int], attention: np.ndarray, switch: np.ndarray, output: np.ndarray, top: int
-    ) -> Tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> Sequence[np.ndarray]:
         """Words [R, C], with repeats: STOP, and at least the `top` likeliest; their predicted and copied parts."""
-        feed = {self._state.background_attention: attention, self._switch: switch, self._output: output}
-        return self.session.run(self._candidates, {self._rows: rows, self._top: top, **feed})
+        feeds = [self._rows, self._state.background_attention, self._switch, self._output, self._top]
+        return self._call("words", feeds, self._candidates)(rows, attention, switch, output, top)
 
-    def run_span_head(self, rows: Sequence[int], output: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
+    def run_span_head(self, rows: Sequence[int], output: np.ndarray) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
-        return self.session.run(self._pointers, {self._rows: rows, self._output: output})
+        return self._call("spans", [self._rows, self._output], self._pointers)(rows, output)

@@ -11,7 +11,8 @@ from typing import Any, Dict, List, Mapping, Optional, Sequence
 
 import command_line
 import refnet
-from backend import tf
+import trained
+from backend import keep_freed_memory, tf
 from chat import chat, read_background
 from corpus.conversations import DEFAULT_BACKGROUND
 from corpus.prepare import prepare
@@ -57,7 +58,9 @@ def _load(flags: Flags) -> refnet.RefNet:
     root: Optional[Path] = _root(flags)
     if "checkpoint" in flags and not ("exp_name" in flags and Experiment.exists(_root(flags))):
         root = None
-    return refnet.load(root, flags.get("checkpoint"), flags.get("vocab_path"), **_among(flags, list(OPTIONS)))
+    found = trained.find(root, _path(flags, "checkpoint"), _path(flags, "vocab_path"))
+    keep_freed_memory(found.settings.hidden_dim)
+    return refnet.RefNet(found, _among(flags, list(OPTIONS)))
 
 
 def _prepare(flags: Flags) -> None:

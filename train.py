@@ -21,7 +21,6 @@ from util import UserError, log
 from validation import OtherValidationData, Validator
 
 CHECKPOINT_SECONDS = 300.0
-_LARGE_HIDDEN_DIM = 128
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LOSSES = "loss {total_loss:.2f} (sw {switch_loss:.1f} gen {generation_loss:.1f} ref {reference_loss:.1f})"
 
@@ -106,8 +105,7 @@ class Trainer:
         self.experiment, self.step = experiment, step
         if step < experiment.last_step:  # a finished experiment need not wait for a graph
             self._vocab, self._dataset = experiment.vocab(), Dataset([experiment.data_dir / "train.bin"])
-            if experiment.settings.hidden_dim >= _LARGE_HIDDEN_DIM:
-                keep_freed_memory()
+            keep_freed_memory(experiment.settings.hidden_dim)
             self._model = Model(experiment.settings, training=True, workers=workers)
             if weights:
                 checkpoints.load(self._model, weights, experiment.checkpoint(step))
