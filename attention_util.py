@@ -31,8 +31,7 @@ def additive_scores(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> Any:
         return tf.tanh(keys + tf.expand_dims(query, 1))
 
     def gradient(d_scores: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        with tf.control_dependencies([d_scores]):
-            again = features()
+        again = features()
         d_v = tf.reduce_sum(weighted_sum(d_scores, again), 0)
         d_keys = tf.raw_ops.TanhGrad(y=again, dy=tf.expand_dims(d_scores, 2) * v)
         return d_keys, weighted_sum(tf.ones_like(d_scores), d_keys), d_v

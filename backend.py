@@ -79,15 +79,12 @@ def _announce(device: str) -> None:
     log.info("Device: %s", device)
 
 
-def new_session(graph: tf.Graph, gpu: Optional[int] = None, streams: int = 1) -> tf.Session:
-    """Opens a session on the given GPU, else the first, else the CPU, and says which.
-
-    `streams` is how many such sessions the caller keeps busy at once.
-    """
+def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
+    """Opens a session on the given GPU, else the first, else the CPU, and says which."""
     check_gpus()
     config = tf.ConfigProto(allow_soft_placement=True)
     config.gpu_options.allow_growth = True
-    if streams >= (os.cpu_count() or 1):  # every core has work already, and splitting ops would only cost
+    if (os.cpu_count() or 1) <= 2:  # a BiLSTM's directions fill two cores, and splitting each op would only cost
         config.intra_op_parallelism_threads = 1
     if gpu is not None:
         config.gpu_options.visible_device_list = str(gpu)
@@ -104,5 +101,6 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None, streams: int = 1) ->
 def prepared_call(session: tf.Session, feeds: Sequence[tf.Tensor], fetches: Sequence[tf.Tensor]) -> Callable[..., Any]:
     """`session.run` with its feeds and fetches looked up once, which otherwise takes as long as a small step."""
     options = CallableOptions(feed=[tensor.name for tensor in feeds], fetch=[tensor.name for tensor in fetches])
+    options.run_options.inter_op_thread_pool = -1  # the calling thread: waking another costs more than it gains
     call, types = session._make_callable_from_options(options), [tensor.dtype.as_numpy_dtype for tensor in feeds]
     return lambda *values: call(*map(np.asarray, values, types))

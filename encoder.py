@@ -3,17 +3,15 @@
 Shapes: B batch, T background tokens, J context tokens, E embedding, H hidden.
 """
 
-from functools import partial
 from typing import Callable, NamedTuple, Tuple
 
 from attention_util import masked, weighted_sum
 from backend import tf
 from layers import project, small_variable
-from lstm import LstmState, bilstm
+from lstm import LstmState, Product, bilstm, flagged, product_with
 from settings import Settings
 from vocabulary import UNK
 
-Transform = Callable[[tf.Tensor], tf.Tensor]
 _RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
 
 
@@ -30,7 +28,7 @@ class Encoding(NamedTuple):
     first_state: LstmState  # [B, H] each
 
 
-def encode(background: Text, context: Text, embed: Transform, settings: Settings) -> Encoding:
+def encode(background: Text, context: Text, embed: Callable[[tf.Tensor], tf.Tensor], settings: Settings) -> Encoding:
     """Encodes a batch."""
     size = settings.hidden_dim
     background_mask = tf.sequence_mask(background.lengths, tf.shape(background.ids)[1])
@@ -38,18 +36,21 @@ def encode(background: Text, context: Text, embed: Transform, settings: Settings
     # An empty context is one position, on which the BiLSTM, seeing only padding, gives zeros.
     context_mask = tf.sequence_mask(tf.maximum(context.lengths, 1), tf.shape(context.ids)[1])
 
-    def layer(name: str, times_kernel: Transform, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
+    def layer(name: str, product: Product, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         with tf.variable_scope(name):
-            return bilstm(times_kernel, input_size, size, mask, settings.rand_unif_init_mag)
+            return bilstm(product, input_size, size, mask, settings.rand_unif_init_mag)
+
+    def plain_layer(name: str, inputs: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
+        return layer(name, product_with(inputs, mask), inputs.shape[2].value, mask)
 
     words = embed(background.ids)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
-    m, m_state = layer("background_encoder", partial(project, words), settings.emb_dim, background_mask)
-    q, q_state = layer("context_encoder", partial(project, embed(context.ids)), settings.emb_dim, real_context)
+    m, m_state = plain_layer("background_encoder", words, background_mask)
+    q, q_state = plain_layer("context_encoder", embed(context.ids), real_context)
     if settings.matching_layer:
         m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
-        m, m_state = layer("modeling_layer2", partial(project, m), 2 * size, background_mask)
+        m, m_state = plain_layer("modeling_layer2", m, background_mask)
 
     def reduce(part: str) -> tf.Tensor:
         with tf.variable_scope("reduce_final_st"):
@@ -61,8 +62,8 @@ def encode(background: Text, context: Text, embed: Transform, settings: Settings
     return Encoding(m, background_mask, q, context_mask, LstmState(reduce("c"), reduce("h")))
 
 
-def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor) -> Transform:
-    """The matching layer. Its output G = [b; u; b * u; b * g] is returned as the function W -> G W."""
+def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor) -> Product:
+    """The matching layer. Its output G = [b; u; b * u; b * g] is never built, only multiplied."""
     with tf.variable_scope("matching_layer/similarity_matrix"):
         w_b, w_q, w_bq = tf.split(tf.get_variable("W", [3 * b.shape[2].value, 1]), 3)
     # S_ij = [b_i; q_j; b_i * q_j] . w = b_i . (w_b + q_j * w_bq) + q_j . w_q
@@ -70,19 +71,18 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     similarity += tf.transpose(project(q, w_q), [0, 2, 1])
     similarity = masked(similarity, tf.expand_dims(context_mask, 1))
     to_context = tf.nn.softmax(similarity)
-    b_times_u = b * tf.matmul(to_context, q)
     g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
+    times_q, times_bu = product_with(q, context_mask), product_with(b * tf.matmul(to_context, q), background_mask)
+    flagged_b = flagged(b, background_mask)
+    g = tf.pad(g, [[0, 0], [0, flagged_b.shape[2].value - b.shape[2].value]])
 
-    def times_kernel(kernel: tf.Tensor) -> tf.Tensor:
+    def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
-        w1, w2, w3, w4 = tf.split(kernel, 4)
-        return (
-            tf.matmul(b, w1 + tf.expand_dims(g, 2) * w4)
-            + tf.matmul(to_context, project(q, w2))
-            + project(b_times_u, w3)
-        )
+        (w1, w2, w3, w4), none = tf.split(kernel, 4), tf.zeros_like(biases)
+        own_kernels = tf.concat([w1, biases], 0) + tf.expand_dims(g, 2) * tf.concat([w4, none], 0)
+        return tf.matmul(flagged_b, own_kernels) + tf.matmul(to_context, times_q(w2, none)) + times_bu(w3, none)
 
-    return times_kernel
+    return product
 
 
 def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:

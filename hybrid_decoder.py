@@ -175,7 +175,8 @@ def hybrid_decoder(
         return t + 1, state, sources, State(*(a.write(t, tf.pad(part, padding)) for a, part in zip(history, state)))
 
     empty = State(*(tf.TensorArray(tf.float32, steps, element_shape=part.shape) for part in first))
-    history = tf.while_loop(lambda t, *_: t < steps, body, (0, first, sources, empty), parallel_iterations=1)[-1]
+    # With a few steps in flight, another core does the part of the gradient that the next step does not wait for.
+    history = tf.while_loop(lambda t, *_: t < steps, body, (0, first, sources, empty), parallel_iterations=3)[-1]
     return State(*(tf.transpose(array.stack(), [1, 0, 2]) for array in history))
 
 

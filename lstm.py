@@ -8,11 +8,17 @@ from typing import Any, Callable, List, NamedTuple, Tuple
 import numpy as np
 
 from backend import tf
+from layers import project
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
+_FLAGS = 8  # the columns that `flagged` adds: two in use, and spare ones for the same reason
+
+# A whole `flagged` input times a kernel [D, Z] and the flags' biases: [B, T, Z]. A BiLSTM takes this function in
+# place of its input, which spares a caller with a structured input from building it.
+Product = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 class LstmState(NamedTuple):
@@ -31,8 +37,8 @@ def _per_gate(size: int, i: float = 0, f: float = 0) -> np.ndarray:
     return np.repeat(np.array([i, 0, f, 0], np.float32), size)
 
 
-def _widened(matrix: tf.Tensor) -> tf.Tensor:
-    return tf.pad(matrix, [[0, 0], [0, _SPARE]])
+def _widened(matrix: tf.Tensor, rows: int = 0) -> tf.Tensor:
+    return tf.pad(matrix, [[0, rows], [0, _SPARE]])
 
 
 def lstm_variables(input_size: int, size: int, init_mag: float) -> Tuple[tf.Tensor, tf.Tensor]:
@@ -85,31 +91,24 @@ def _scan(step: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], length: 
     )[1:]
 
 
-def _recurrence(
-    projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, padding: tf.Tensor, reverse: bool
-) -> Tuple[tf.Tensor, tf.Tensor]:
-    """Runs one direction over inputs that are already projected to [B, T, Z]: all h, and the last c.
-
-    On padding the input gate is shut and the forget gate open, so c passes through unchanged. A
-    reversed run therefore reaches its last real token with a zero state, and nothing needs reversing.
-    """
+def _recurrence(projected: tf.Tensor, kernel: tf.Tensor, reverse: bool) -> Tuple[tf.Tensor, tf.Tensor]:
+    """Runs one direction over inputs that are already projected to [B, T, Z]: all h, and the last c."""
     size, width = kernel.shape.as_list()
-    length = tf.shape(padding)[1]
-    zeros = tf.zeros([tf.shape(padding)[0], size])
+    rows, length, _ = tf.unstack(tf.shape(projected))
+    zeros, d_spare = tf.zeros([rows, size]), tf.zeros([rows, _SPARE])
+    by_row = tf.range(rows)[:, None] + rows * tf.range(length)
 
     def history(columns: int) -> tf.TensorArray:
         return tf.TensorArray(tf.float32, length, element_shape=[None, columns])
 
     def stacked(steps: tf.TensorArray) -> tf.Tensor:
-        return tf.transpose(steps.stack(), [1, 0, 2])
+        by_time = steps.stack()
+        return tf.gather(tf.reshape(by_time, [-1, by_time.shape[2].value]), by_row)  # twice as fast as a transpose
 
     @tf.custom_gradient
-    def run(projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor) -> Any:
-        biases = _widened(tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)]))
-        inputs = projected + tf.gather(biases, tf.cast(padding, tf.int32))
-
+    def run(projected: tf.Tensor, kernel: tf.Tensor) -> Any:
         def forward(t: tf.Tensor, c: tf.Tensor, h: tf.Tensor, zs: Any, cs: Any, hs: Any) -> Tuple[Any, ...]:
-            z = tf.matmul(h, kernel) + tf.gather(inputs, t, axis=1)
+            z = tf.matmul(h, kernel) + tf.gather(projected, t, axis=1)
             new = lstm_step(z, c)
             return new.c, new.h, zs.write(t, z), cs.write(t, c), hs.write(t, new.h)
 
@@ -121,7 +120,6 @@ def _recurrence(
             # The loop carries only dc and dh: the kernel's gradient is one product after it.
             transposed = tf.transpose(kernel)  # twice as fast in the loop as transpose_b
             d_outputs = tf.convert_to_tensor(d_outputs)
-            d_spare = tf.zeros([tf.shape(padding)[0], _SPARE])
 
             def backward(t: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, dzs: Any) -> Tuple[Any, ...]:
                 c_before = cs.read(t)
@@ -132,23 +130,34 @@ def _recurrence(
             start = (last_c, tf.reshape(d_last_c, [-1, size]), zeros, history(width))
             dz = stacked(_scan(backward, start, length, not reverse)[-1])
             before = [outputs[:, 1:], zeros[:, None]] if reverse else [zeros[:, None], outputs[:, :-1]]
-            flat_dz = tf.reshape(dz, [-1, width])
-            d_kernel = tf.matmul(tf.reshape(tf.concat(before, 1), [-1, size]), flat_dz, transpose_a=True)
-            return dz, d_kernel, tf.reduce_sum(flat_dz, 0)[: 4 * size]
+            h_before = tf.reshape(tf.concat(before, 1), [-1, size])
+            return dz, tf.matmul(h_before, tf.reshape(dz, [-1, width]), transpose_a=True)
 
         return (outputs, last_c), gradient
 
-    outputs, last_c = run(projected, kernel, bias)
+    outputs, last_c = run(projected, kernel)
     return outputs, last_c
 
 
+def flagged(inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """Inputs [B, T, D] with columns for "real" and "padding", so that their product with a kernel adds a bias too."""
+    return tf.concat([inputs, tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)], 2)
+
+
+def product_with(inputs: tf.Tensor, mask: tf.Tensor) -> Product:
+    """The `Product` of a plain input [B, T, D]."""
+    inputs = flagged(inputs, mask)
+    return lambda kernel, biases: project(inputs, tf.concat([kernel, biases], 0))
+
+
 def bilstm(
-    times_kernel: Callable[[tf.Tensor], tf.Tensor], input_size: int, size: int, mask: tf.Tensor, init_mag: float
+    product: Product, input_size: int, size: int, mask: tf.Tensor, init_mag: float
 ) -> Tuple[tf.Tensor, LstmState]:
     """A BiLSTM: its outputs [B, T, 2H], arbitrary on padding, and its final [forward; backward] state.
 
-    `times_kernel` multiplies the whole input by a [D, Z] matrix, which spares a caller with a
-    structured input from building it. `mask` [B, T] is true on real tokens.
+    `mask` [B, T] is true on real tokens. Padding's bias shuts the input gate and opens the forget gate, so c
+    passes through unchanged. A reversed run therefore reaches its last real token with a zero state, and
+    nothing needs reversing.
     """
     outputs, cs, hs = [], [], []
     last = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1) - 1, 0)
@@ -156,7 +165,9 @@ def bilstm(
         with tf.variable_scope(f"bidirectional_rnn/{name}"):
             kernel, bias = lstm_variables(input_size, size, init_mag)
             for_input, for_state = tf.split(_widened(kernel), [input_size, size])
-            h, c = _recurrence(times_kernel(for_input), for_state, bias, ~mask, reverse=name == "bw")
+            biases = tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)])
+            projected = product(for_input, _widened(biases, rows=_FLAGS - 2))
+            h, c = _recurrence(projected, for_state, reverse=name == "bw")
         outputs.append(h)
         cs.append(c)
         hs.append(tf.gather_nd(h, tf.stack([tf.range(tf.size(final)), final], 1)))

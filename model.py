@@ -18,7 +18,6 @@ from settings import Settings
 from vocabulary import STOP, UNK
 
 Weights = Mapping[str, np.ndarray]
-DECODING_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
 
 # The arrays of a Batch that the graph reads: type and rank.
 _INPUTS = {
@@ -84,7 +83,7 @@ class Model:
         self._open_session()
 
     def _open_session(self) -> None:
-        self.session = new_session(self.graph, self._workers.gpu, 1 if self._training else DECODING_STREAMS)
+        self.session = new_session(self.graph, self._workers.gpu)
         self._calls: Dict[str, Callable[..., Any]] = {}
 
     def twin(self) -> "Model":

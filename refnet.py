@@ -20,7 +20,7 @@ from batcher import Batch, bucketed
 from beam_search import beam_search
 from corpus.conversations import convert, read_turn
 from corpus.records import Record
-from model import DECODING_STREAMS, Model
+from model import Model
 from responses import Quote, Response, Token, describe
 from settings import Search, check
 from util import UserError, log
@@ -28,6 +28,7 @@ from util import UserError, log
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
 PathLike = Union[str, "os.PathLike[str]"]
+DECODING_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
 
 
 class Answer(NamedTuple):

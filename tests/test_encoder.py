@@ -3,6 +3,7 @@ import numpy as np
 from backend import tf
 from encoder import Text, _match, _overlap_feature
 from graphs import assert_same_function, evaluate, random
+from lstm import flagged
 from settings import Settings
 from vocabulary import UNK
 
@@ -10,8 +11,9 @@ from vocabulary import UNK
 def test_matching_equals_the_literal_equations(graph):
     lengths = [(5, 1), (2, 3)]
     bs, qs, kernel = random(2, 5, 4), random(2, 3, 4), random(16, 7)
+    biases = random(flagged(bs, tf.ones([2, 5], tf.bool)).shape[2].value - 4, 7)
     background_mask, context_mask = (tf.sequence_mask(each) for each in zip(*lengths))
-    fast = _match(bs, background_mask, qs, context_mask)(kernel)
+    fast = _match(bs, background_mask, qs, context_mask)(kernel, biases)
     (w,) = tf.trainable_variables()
 
     literal = []
@@ -21,8 +23,8 @@ def test_matching_equals_the_literal_equations(graph):
         similarity = tf.tensordot(tf.concat([tiled_b, tiled_q, tiled_b * tiled_q], 2), w[:, 0], 1)
         u = tf.nn.softmax(similarity) @ q
         g = tf.nn.softmax(tf.reduce_max(similarity, 1))[None] @ b
-        literal.append(tf.concat([b, u, b * u, b * g], 1) @ kernel)
-    assert_same_function([tf.boolean_mask(fast, background_mask)], literal, [bs, qs, kernel, w])
+        literal.append(tf.concat([b, u, b * u, b * g], 1) @ kernel + biases[0])
+    assert_same_function([tf.boolean_mask(fast, background_mask)], literal, [bs, qs, kernel, biases, w])
 
 
 def test_overlap_marks_words_and_pairs_by_recency(graph):
