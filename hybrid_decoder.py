@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple, Tuple
 from attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
 from backend import tf
 from encoder import Encoding
-from layers import project, small_variable
+from layers import project, small_variable, zero_rows
 from lstm import LstmState, lstm_step, lstm_variables
 from settings import Settings
 
@@ -124,7 +124,7 @@ class HybridDecoder:
 
     def start(self, state: LstmState, sources: Sources, attend: bool) -> State:
         """The state before the first step. The paper attends from it in decoding but not in training."""
-        x = tf.zeros([tf.shape(state.h)[0], self._input_bias.shape[0].value])
+        x = zero_rows(tf.shape(state.h)[0], self._input_bias.shape[0].value)
         if attend:
             return self._attend(state, x, sources)
         return State(state.c, state.h, x, *(tf.zeros_like(source.mask, tf.float32) for source in sources))

@@ -8,7 +8,7 @@ from typing import Any, Callable, List, NamedTuple, Tuple
 import numpy as np
 
 from backend import tf
-from layers import project
+from layers import project, zero_rows
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
@@ -95,7 +95,7 @@ def _recurrence(projected: tf.Tensor, kernel: tf.Tensor, reverse: bool) -> Tuple
     """Runs one direction over inputs that are already projected to [B, T, Z]: all h, and the last c."""
     size, width = kernel.shape.as_list()
     rows, length, _ = tf.unstack(tf.shape(projected))
-    zeros, d_spare = tf.zeros([rows, size]), tf.zeros([rows, _SPARE])
+    zeros, d_spare = zero_rows(rows, size), zero_rows(rows, _SPARE)
     by_row = tf.range(rows)[:, None] + rows * tf.range(length)
 
     def history(columns: int) -> tf.TensorArray:
