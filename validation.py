@@ -56,7 +56,9 @@ class Validator:
             if self._model:
                 self._model.restore(checkpoint)
             else:
-                self._model = refnet.load(self._experiment.root, checkpoint)
+                # Decoding's usual, larger batch would set the trainer's peak of memory.
+                batch_size = self._experiment.settings.batch_size
+                self._model = refnet.load(self._experiment.root, checkpoint, batch_size=batch_size)
             return self._model
         except UserError as error:
             log.warning("Not validating a checkpoint: %s", error)
