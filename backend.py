@@ -11,6 +11,10 @@ import numpy as np
 from util import UserError, log
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# A BiLSTM's directions fill two cores, and splitting each op as well would only cost.
+_WHOLE_OPS = (os.cpu_count() or 1) <= 2
+if _WHOLE_OPS:  # or a process's first session would set the threads of all, and with them the order of sums
+    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import tensorflow.compat.v1 as tf
@@ -84,7 +88,7 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
     check_gpus()
     config = tf.ConfigProto(allow_soft_placement=True)
     config.gpu_options.allow_growth = True
-    if (os.cpu_count() or 1) <= 2:  # a BiLSTM's directions fill two cores, and splitting each op would only cost
+    if _WHOLE_OPS:
         config.intra_op_parallelism_threads = 1
     if gpu is not None:
         config.gpu_options.visible_device_list = str(gpu)

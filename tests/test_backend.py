@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 import backend
@@ -14,3 +19,19 @@ def test_cuda_10_refuses_ampere_before_opening_a_session(monkeypatch, cuda, gene
             backend.new_session(backend.tf.Graph())
     else:
         assert backend.new_session(backend.tf.Graph()).list_devices()
+
+
+@pytest.mark.slow
+def test_a_result_does_not_depend_on_which_session_the_process_opened_first():
+    def total(before):
+        program = (
+            f"from backend import new_session, tf; {before}"
+            "total = tf.reduce_sum(tf.random_normal([1_000_000], seed=1));"
+            "print(new_session(tf.get_default_graph()).run(total).tolist())"
+        )
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+        return subprocess.check_output(
+            [sys.executable, "-c", program], cwd=Path(backend.__file__).parent, env=environment
+        )
+
+    assert total("tf.Session();") == total("")
