@@ -23,15 +23,15 @@ def test_cuda_10_refuses_ampere_before_opening_a_session(monkeypatch, cuda, gene
 
 @pytest.mark.slow
 def test_a_result_does_not_depend_on_which_session_the_process_opened_first():
-    def total(before):
+    def product(before):
         program = (
             f"from backend import new_session, tf; {before}"
-            "total = tf.reduce_sum(tf.random_normal([1_000_000], seed=1));"
-            "print(new_session(tf.get_default_graph()).run(total).tolist())"
+            "x = tf.random_normal([20_000, 16], seed=1); gram = tf.matmul(x, x, transpose_a=True);"
+            "print(new_session(tf.get_default_graph()).run(gram).tolist())"
         )
         environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
         return subprocess.check_output(
             [sys.executable, "-c", program], cwd=Path(backend.__file__).parent, env=environment
         )
 
-    assert total("tf.Session();") == total("")
+    assert product("tf.Session();") == product("")
