@@ -26,7 +26,6 @@ __all__ = ["check_gpus", "keep_freed_memory", "new_session", "prepared_call", "t
 
 _AMPERE = 8  # the first compute capability that CUDA 10 cannot run
 _COMPUTE_CAPABILITY_MAJOR = 75  # its CUdevice_attribute
-_LARGE_HIDDEN_DIM = 128
 _MALLOC_SETTINGS = {-1: -1, -4: 0, -8: 1}  # M_TRIM_THRESHOLD: never; M_MMAP_MAX; M_ARENA_MAX
 _TOO_NEW = """this TensorFlow was built for CUDA 10, which hangs or gives wrong numbers on the {name}.
 Build the image for newer GPUs:
@@ -66,14 +65,14 @@ def check_gpus() -> None:
                 raise UserError(_TOO_NEW.format(name=gpu.name))
 
 
-def keep_freed_memory(hidden_dim: int) -> None:
+def keep_freed_memory() -> None:
     """Has glibc reuse the large tensors of one step in the next, rather than map and clear new pages.
 
-    That takes a single arena, whose lock costs a small model more than the pages do. It lasts for
-    the whole process, so the command does it and `import refnet` does not.
+    That takes a single arena, so it must come before any thread, even those of TensorFlow's checkpoint
+    reader. It lasts for the whole process, so the command does it and `import refnet` does not.
     """
     libc = ctypes.CDLL(None)
-    if hidden_dim >= _LARGE_HIDDEN_DIM and hasattr(libc, "mallopt"):
+    if hasattr(libc, "mallopt"):
         for parameter, value in _MALLOC_SETTINGS.items():
             libc.mallopt(parameter, value)
 

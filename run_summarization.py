@@ -59,7 +59,6 @@ def _load(flags: Flags) -> refnet.RefNet:
     if "checkpoint" in flags and not ("exp_name" in flags and Experiment.exists(_root(flags))):
         root = None
     found = trained.find(root, _path(flags, "checkpoint"), _path(flags, "vocab_path"))
-    keep_freed_memory(found.settings.hidden_dim)
     return refnet.RefNet(found, _among(flags, list(OPTIONS)))
 
 
@@ -179,6 +178,7 @@ def run(argv: List[str]) -> int:
 
 def main() -> None:
     """The entry point."""
+    keep_freed_memory()
     # Python 3.6 takes the C locale for ASCII.
     for name, stream in (("stdin", sys.stdin), ("stdout", sys.stdout), ("stderr", sys.stderr)):
         if stream and stream.encoding.lower() != "utf-8":

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from typing import Any, Iterator, List, Mapping, Tuple
 
 import checkpoints
-from backend import keep_freed_memory, tf
+from backend import tf
 from batcher import Batcher
 from data import Dataset
 from experiment import Experiment, sole_trainer
@@ -105,7 +105,6 @@ class Trainer:
         self.experiment, self.step = experiment, step
         if step < experiment.last_step:  # a finished experiment need not wait for a graph
             self._vocab, self._dataset = experiment.vocab(), Dataset([experiment.data_dir / "train.bin"])
-            keep_freed_memory(experiment.settings.hidden_dim)
             self._model = Model(experiment.settings, training=True, workers=workers)
             if weights:
                 checkpoints.load(self._model, weights, experiment.checkpoint(step))
