@@ -22,19 +22,25 @@ from corpus.conversations import convert, read_turn
 from corpus.records import Record
 from model import Model
 from responses import Quote, Response, Token, describe
-from settings import Search, check
+from settings import Search, Settings, check
 from util import UserError, log
 
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
 PathLike = Union[str, "os.PathLike[str]"]
 DECODING_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
+_BATCH_TOKENS = 19_200  # of background
 
 
 class Answer(NamedTuple):
     batch: Batch
     responses: List[Response]  # one a row
     loss_sums: np.ndarray  # teacher-forced
+
+
+def _decoding_batch_size(settings: Settings) -> int:
+    """Up to four times training's, since the rows of a batch share each reading of the vocabulary's weights."""
+    return int(np.clip(_BATCH_TOKENS // settings.max_bac_enc_steps, settings.batch_size, 4 * settings.batch_size))
 
 
 class RefNet:
@@ -44,8 +50,8 @@ class RefNet:
         check(options)
         self.search = Search(**{name: options[name] for name in Search._fields if name in options}).resolved()
         self.settings = found.settings_with({name: options[name] for name in options if name not in Search._fields})
-        if "batch_size" not in options:  # without gradients, twice the rows fit where training's did
-            self.settings = self.settings._replace(batch_size=2 * self.settings.batch_size)
+        if "batch_size" not in options:
+            self.settings = self.settings._replace(batch_size=_decoding_batch_size(self.settings))
         self.vocab = found.vocab
         self.checkpoint = found.checkpoint
         self.experiment = found.experiment
