@@ -85,7 +85,7 @@ class _Writer:
 
 def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[int, float]]]:
     weights = np.stack(attention)[:, :length]
-    places = np.argpartition(-weights, range(min(STRONGEST_WEIGHTS, weights.shape[1])), axis=1)[:, :STRONGEST_WEIGHTS]
+    places = np.argsort(-weights, axis=1)[:, :STRONGEST_WEIGHTS]
     return [list(zip(*row)) for row in zip(places.tolist(), np.take_along_axis(weights, places, 1).tolist())]
 
 
