@@ -16,7 +16,7 @@ test-quick: $(VENV)/.requirements-dev
 lint: $(VENV)/.requirements-dev
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
-	$(PYTHON) -m mypy .
+	$(PYTHON) -m mypy
 
 bench: $(VENV)/.requirements
 	$(PYTHON) -m benchmarks.run $(ONLY)

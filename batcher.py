@@ -8,9 +8,9 @@ import numpy as np
 import six
 from six.moves import queue
 
-from data import Dataset, Example
-from settings import Settings
-from vocabulary import PAD, START, STOP, UNK, Vocab
+from refnet.corpus.vocabulary import PAD, START, STOP, UNK, Vocab
+from refnet.data import Dataset, Example
+from refnet.settings import Settings
 
 POOL_BATCHES = 100  # batches' worth of examples that are sorted by length together
 _QUEUE_BATCHES = 8

@@ -12,11 +12,11 @@ from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequenc
 
 import numpy as np
 
-from batcher import Batch
-from hybrid_decoder import COPY, PREDICT, REFER, State
-from model import Model
-from settings import Search
-from vocabulary import START, STOP
+from refnet.batcher import Batch
+from refnet.corpus.vocabulary import START, STOP
+from refnet.hybrid_decoder import COPY, PREDICT, REFER, State
+from refnet.model import Model
+from refnet.settings import Search
 
 _FLOOR = 1e-30  # keeps the logarithm of an underflowed probability finite
 

@@ -9,8 +9,8 @@ from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence
 
 from google.protobuf.message import DecodeError
 
-from backend import tf
-from util import UserError
+from refnet.backend import tf
+from refnet.util import UserError
 
 MAX_RECORD_BYTES = 100_000_000
 _HEADER = struct.Struct("<q")

@@ -8,12 +8,12 @@ E embedding, H hidden, V vocabulary.
 
 from typing import Any, Callable, NamedTuple, Tuple
 
-from attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
-from backend import tf
-from encoder import Encoding
-from layers import project, small_variable, zero_rows
-from lstm import LstmState, lstm_step, lstm_variables
-from settings import Settings
+from refnet.attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
+from refnet.backend import tf
+from refnet.network.encoder import Encoding
+from refnet.network.layers import project, small_variable, zero_rows
+from refnet.network.lstm import LstmState, lstm_step, lstm_variables
+from refnet.settings import Settings
 
 PREDICT, COPY, REFER = range(3)  # the switcher's columns
 

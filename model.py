@@ -8,14 +8,24 @@ from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence,
 
 import numpy as np
 
-from backend import new_session, prepared_call, tf
-from batcher import Batch, Counts
-from encoder import Encoding, Text, encode
-from hybrid_decoder import COPY, PREDICT, REFER, HybridDecoder, Sources, SpanHead, State, WordHead, hybrid_decoder
-from layers import small_variable
-from parallel import Workers
-from settings import Settings
-from vocabulary import STOP, UNK
+from refnet.backend import new_session, prepared_call, tf
+from refnet.batcher import Batch, Counts
+from refnet.corpus.vocabulary import STOP, UNK
+from refnet.hybrid_decoder import (
+    COPY,
+    PREDICT,
+    REFER,
+    HybridDecoder,
+    Sources,
+    SpanHead,
+    State,
+    WordHead,
+    hybrid_decoder,
+)
+from refnet.network.encoder import Encoding, Text, encode
+from refnet.network.layers import small_variable
+from refnet.runtime.workers import Workers
+from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
 

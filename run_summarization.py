@@ -9,24 +9,24 @@ import sys
 from pathlib import Path
 from typing import Any, Dict, List, Mapping, Optional, Sequence
 
-import command_line
 import refnet
-import trained
-from backend import keep_freed_memory, tf
-from chat import chat, read_background
-from corpus.conversations import DEFAULT_BACKGROUND
-from corpus.prepare import prepare
-from decode import decode
-from demo import demo
-from experiment import Experiment
-from intake import Request
-from outputs import OUTPUT, SCORES, results_folder
-from scoring.scorer import MultiReferences, score_file, table
-from settings import OPTIONS, Settings
-from splits import locate
-from train import CHECKPOINT_SECONDS, train
-from util import UserError, log, printable, write_json
-from validation import evaluate, summary
+from refnet.backend import keep_freed_memory, tf
+from refnet.commands.chat import chat, read_background
+from refnet.commands.decode import decode
+from refnet.commands.demo import demo
+from refnet.commands.flags import help_page, parse
+from refnet.commands.train import CHECKPOINT_SECONDS, train
+from refnet.commands.validation import evaluate, summary
+from refnet.corpus.conversations import DEFAULT_BACKGROUND
+from refnet.scoring.scorer import MultiReferences, score_file, table
+from refnet.settings import OPTIONS, Settings
+from refnet.storage import saved_model
+from refnet.storage.data_files import locate
+from refnet.storage.experiment import Experiment
+from refnet.storage.new_experiment import Request
+from refnet.storage.prepared import prepare
+from refnet.storage.results import OUTPUT, SCORES, results_folder
+from refnet.util import UserError, log, printable, write_json
 
 Flags = Mapping[str, Any]
 
@@ -58,7 +58,7 @@ def _load(flags: Flags) -> refnet.RefNet:
     root: Optional[Path] = _root(flags)
     if "checkpoint" in flags and not ("exp_name" in flags and Experiment.exists(_root(flags))):
         root = None
-    found = trained.find(root, _path(flags, "checkpoint"), _path(flags, "vocab_path"))
+    found = saved_model.find(root, _path(flags, "checkpoint"), _path(flags, "vocab_path"))
     return refnet.RefNet(found, _among(flags, list(OPTIONS)))
 
 
@@ -156,10 +156,10 @@ def run(argv: List[str]) -> int:
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
     if len(argv) < 2 or {"-h", "-help", "--help", "--helpfull", "--helpshort"} & set(argv):
-        print(command_line.help_page())
+        print(help_page())
         return 0
     try:
-        flags = command_line.parse(argv)
+        flags = parse(argv)
         _MODES[flags["mode"]](flags)
     except UserError as error:
         log.error("Error: %s", error)

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from backend import tf
 from benchmarks.generated import CONTEXT_TOKENS, RESPONSE_TOKENS
-from settings import Settings
+from refnet.backend import tf
+from refnet.settings import Settings
 
 _SCRIPT = Path(__file__).parent.parent / "run_summarization.py"
 # A child's peak memory starts at its parent's, so a small process in between launches it and reports.

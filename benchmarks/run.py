@@ -10,12 +10,12 @@ from typing import Any, Dict, Optional
 import numpy as np
 
 import refnet
-from backend import tf
 from benchmarks import generated
 from benchmarks.generated import HOLL_E, RESPONSE_TOKENS
 from benchmarks.measure import Run, command, forward_flops, matmul_rate
-from demo import SETTINGS as DEMO
-from experiment import Experiment
+from refnet.backend import tf
+from refnet.commands.demo import SETTINGS as DEMO
+from refnet.storage.experiment import Experiment
 
 SHORT, LONG, BRIEF = 256, 1200, 40  # background tokens, at most
 MEAN_SHARE = 0.95  # of that

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import List, Sequence
 
-from corpus.conversations import read_turn
-from corpus.records import read_records
-from corpus.spans import is_word
-from corpus.tokens import tokenize
+from refnet.corpus.conversations import read_turn
+from refnet.corpus.records import read_records
+from refnet.corpus.spans import is_word
+from refnet.corpus.tokens import tokenize
 
 
 def sentences(tokens: Sequence[str]) -> List[Sequence[str]]:

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import golden_tiny
-from backend import tf
-from corpus.invented import write_corpus
 from helpers import SMALL, named, succeeds
+from refnet.backend import tf
+from refnet.corpus.invented import write_corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

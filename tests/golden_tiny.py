@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-import checkpoints
 import refnet
-from batcher import Batch
-from data import Dataset
-from model import Model, mean_losses
+from refnet.batcher import Batch
+from refnet.data import Dataset
+from refnet.model import Model, mean_losses
+from refnet.storage import checkpoints
 
 TINY = Path(__file__).with_name("tiny")
 VARIANTS = ("mlp-matching", "mlp-plain", "rnn-matching")

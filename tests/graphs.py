@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backend import tf
+from refnet.backend import tf
 
 
 def random(*shape):

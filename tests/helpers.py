@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import pytest
 
-import run_summarization
-from util import log
+from refnet import run_summarization
+from refnet.util import log
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, str(ROOT / "run_summarization.py")]

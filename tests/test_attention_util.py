@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from attention_util import additive_scores, attention_context_vector, masked
-from backend import tf
 from graphs import assert_same_function, evaluate, random
+from refnet.attention_util import additive_scores, attention_context_vector, masked
+from refnet.backend import tf
 
 RNG = np.random.RandomState(0)
 OUTPUTS, H, BIAS = (RNG.randn(*shape).astype(np.float32) for shape in ((2, 5, 6), (2, 3), (9,)))

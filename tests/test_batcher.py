@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import batcher
-from batcher import Batch, Batcher
-from data import Dataset, Example, write_examples
-from settings import Settings
-from util import UserError
-from vocabulary import START, STOP, UNK, Vocab
+from refnet import batcher
+from refnet.batcher import Batch, Batcher
+from refnet.corpus.vocabulary import START, STOP, UNK, Vocab
+from refnet.data import Dataset, Example, write_examples
+from refnet.settings import Settings
+from refnet.util import UserError
 
 VOCAB = Vocab(["a", "b"])
 

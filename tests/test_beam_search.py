@@ -4,13 +4,13 @@ import math
 import numpy as np
 import pytest
 
-import checkpoints
 import golden_tiny
-from batcher import Batch
-from data import Example
 from golden_tiny import EXAMPLES, answers
-from settings import Search
-from vocabulary import START, STOP
+from refnet.batcher import Batch
+from refnet.corpus.vocabulary import START, STOP
+from refnet.data import Example
+from refnet.settings import Search
+from refnet.storage import checkpoints
 
 DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from data import Dataset, Example, parse, serialize, write_examples
 from golden_tiny import EXAMPLES, TINY
 from helpers import read_lines
-from util import UserError
+from refnet.data import Dataset, Example, parse, serialize, write_examples
+from refnet.util import UserError
 
 BYTES = (TINY / "examples.bin").read_bytes()
 tokens = st.text().map(str.split)

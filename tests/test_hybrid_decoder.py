@@ -1,9 +1,9 @@
-from backend import tf
-from encoder import Encoding
 from graphs import assert_same_function, random
-from hybrid_decoder import HybridDecoder, _in_loop, _softmax_at, hybrid_decoder
-from lstm import LstmState
-from settings import Settings
+from refnet.backend import tf
+from refnet.hybrid_decoder import HybridDecoder, _in_loop, _softmax_at, hybrid_decoder
+from refnet.network.encoder import Encoding
+from refnet.network.lstm import LstmState
+from refnet.settings import Settings
 
 
 def test_softmax_at_equals_a_gather(graph):

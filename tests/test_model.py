@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-import checkpoints
 import golden_tiny
-from batcher import Batch
 from golden_tiny import EXAMPLES, answers
-from model import Model, NotFinite
+from refnet.batcher import Batch
+from refnet.model import Model, NotFinite
+from refnet.storage import checkpoints
 
 SWITCHER_BIAS = "seq2seq/hybrid_decoder/attention_decoder/calculate_switcher/Linear/Bias"
 NO_SPAN = {"span": (), "b_start": -1, "b_end": -1, "r_start": -1, "r_end": -1}

@@ -1,12 +1,12 @@
 import numpy as np
 
-from batcher import Batch
-from beam_search import Action, Hypothesis
-from corpus.tokens import tokenize
-from data import Example
-from responses import describe
-from settings import Settings
-from vocabulary import STOP, Vocab
+from refnet.batcher import Batch
+from refnet.beam_search import Action, Hypothesis
+from refnet.corpus.tokens import tokenize
+from refnet.corpus.vocabulary import STOP, Vocab
+from refnet.data import Example
+from refnet.responses import describe
+from refnet.settings import Settings
 
 VOCAB = Vocab("i do n't know , . ( ) \" yes".split())
 SOURCE = "İzmir's  Old\nBridge, by McAdam."

@@ -1,6 +1,6 @@
 import pytest
 
-from util import UserError, publishing
+from refnet.util import UserError, publishing
 
 
 def test_a_failed_block_changes_nothing(tmp_path):

@@ -1,0 +1,1 @@
+../hybrid_decoder.py

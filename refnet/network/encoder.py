@@ -1,0 +1,97 @@
+"""The background and context encoders, the matching layer, and the decoder's first state.
+
+Shapes: B batch, T background tokens, J context tokens, E embedding, H hidden.
+"""
+
+from typing import Callable, NamedTuple, Tuple
+
+from refnet.attention_util import masked, weighted_sum
+from refnet.backend import tf
+from refnet.corpus.vocabulary import UNK
+from refnet.network.layers import project, small_variable
+from refnet.network.lstm import LstmState, Product, bilstm, flagged, product_with
+from refnet.settings import Settings
+
+_RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
+
+
+class Text(NamedTuple):
+    ids: tf.Tensor  # [B, T] or [B, J], extended
+    lengths: tf.Tensor  # [B]
+
+
+class Encoding(NamedTuple):
+    m: tf.Tensor  # [B, T, 2H], the background after matching
+    background_mask: tf.Tensor  # [B, T]
+    q: tf.Tensor  # [B, J, 2H]
+    context_mask: tf.Tensor  # [B, J]
+    first_state: LstmState  # [B, H] each
+
+
+def encode(background: Text, context: Text, embed: Callable[[tf.Tensor], tf.Tensor], settings: Settings) -> Encoding:
+    """Encodes a batch."""
+    size = settings.hidden_dim
+    background_mask = tf.sequence_mask(background.lengths, tf.shape(background.ids)[1])
+    real_context = tf.sequence_mask(context.lengths, tf.shape(context.ids)[1])
+    # An empty context is one position, on which the BiLSTM, seeing only padding, gives zeros.
+    context_mask = tf.sequence_mask(tf.maximum(context.lengths, 1), tf.shape(context.ids)[1])
+
+    def layer(name: str, product: Product, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
+        with tf.variable_scope(name):
+            return bilstm(product, input_size, size, mask, settings.rand_unif_init_mag)
+
+    def plain_layer(name: str, inputs: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
+        return layer(name, product_with(inputs, mask), inputs.shape[2].value, mask)
+
+    words = embed(background.ids)
+    if settings.overlap_feature:
+        words += _overlap_feature(background, context, settings)
+    m, m_state = plain_layer("background_encoder", words, background_mask)
+    q, q_state = plain_layer("context_encoder", embed(context.ids), real_context)
+    if settings.matching_layer:
+        m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
+        m, m_state = plain_layer("modeling_layer2", m, background_mask)
+
+    def reduce(part: str) -> tf.Tensor:
+        with tf.variable_scope("reduce_final_st"):
+            weights = small_variable(f"w_reduce_{part}", (4 * size, size), settings)
+            bias = small_variable(f"bias_reduce_{part}", (size,), settings)
+        final = tf.concat([getattr(m_state, part), getattr(q_state, part)], 1)
+        return tf.nn.relu(tf.nn.xw_plus_b(final, weights, bias))
+
+    return Encoding(m, background_mask, q, context_mask, LstmState(reduce("c"), reduce("h")))
+
+
+def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor) -> Product:
+    """The matching layer. Its output G = [b; u; b * u; b * g] is never built, only multiplied."""
+    with tf.variable_scope("matching_layer/similarity_matrix"):
+        w_b, w_q, w_bq = tf.split(tf.get_variable("W", [3 * b.shape[2].value, 1]), 3)
+    # S_ij = [b_i; q_j; b_i * q_j] . w = b_i . (w_b + q_j * w_bq) + q_j . w_q
+    similarity = tf.matmul(b, tf.transpose(w_b) + q * tf.transpose(w_bq), transpose_b=True)  # [B, T, J]
+    similarity += tf.transpose(project(q, w_q), [0, 2, 1])
+    similarity = masked(similarity, tf.expand_dims(context_mask, 1))
+    to_context = tf.nn.softmax(similarity)
+    g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
+    times_q, times_bu = product_with(q, context_mask), product_with(b * tf.matmul(to_context, q), background_mask)
+    flagged_b = flagged(b, background_mask)
+    g = tf.pad(g, [[0, 0], [0, flagged_b.shape[2].value - b.shape[2].value]])
+
+    def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
+        # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
+        (w1, w2, w3, w4), none = tf.split(kernel, 4), tf.zeros_like(biases)
+        own_kernels = tf.concat([w1, biases], 0) + tf.expand_dims(g, 2) * tf.concat([w4, none], 0)
+        return tf.matmul(flagged_b, own_kernels) + tf.matmul(to_context, times_q(w2, none)) + times_bu(w3, none)
+
+    return product
+
+
+def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:
+    """Learned vectors [B, T, E] for how lately the context had each word, and each pair of words."""
+    age = tf.expand_dims(context.lengths, 1) - tf.range(tf.shape(context.ids)[1])  # [B, J]; 1 for the last token
+    known = (age > 0) & tf.not_equal(context.ids, UNK)
+    word = tf.equal(tf.expand_dims(background.ids, 2), tf.expand_dims(context.ids, 1)) & tf.expand_dims(known, 1)
+    pair = word & tf.pad(word, [[0, 0], [1, 0], [1, 0]])[:, :-1, :-1]
+    in_band = tf.cast(tf.expand_dims(age, 2) > _RECENCY_EDGES, tf.float32)
+    in_band -= tf.pad(in_band[:, :, 1:], [[0, 0], [0, 0], [0, 1]])  # [B, J, bands], one-hot
+    features = tf.concat([tf.minimum(tf.matmul(tf.cast(same, tf.float32), in_band), 1) for same in (word, pair)], 2)
+    return project(features, tf.get_variable("embedding/overlap", [2 * len(_RECENCY_EDGES), settings.emb_dim]))

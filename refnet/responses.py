@@ -1,0 +1,133 @@
+"""A finished hypothesis as people read it: its text, its quotes, and where each token came from."""
+
+import re
+from typing import Any, List, NamedTuple, Optional, Sequence, Tuple
+
+import numpy as np
+
+from refnet.batcher import Batch
+from refnet.beam_search import Hypothesis
+from refnet.corpus.spans import is_word
+from refnet.corpus.tokens import token_offsets
+from refnet.corpus.vocabulary import STOP
+
+QUOTED, COPIED, PREDICTED = "quoted", "copied", "predicted"
+STRONGEST_WEIGHTS = 3
+_ATTACHES_LEFT = re.compile(r"[.,;:!?%)\]}…”’-]+|n['’]t|['’](s|m|d|re|ve|ll)?")
+_ATTACHES_RIGHT = re.compile(r"[(\[{$£€“‘-]")
+
+
+class Quote(NamedTuple):
+    """`text` is `background[start:end]`, and stands in the response's text from `position` on."""
+
+    text: str
+    start: int
+    end: int
+    position: int
+
+
+class Token(NamedTuple):
+    word: str
+    origin: str  # quoted, copied or predicted
+    switch: Tuple[float, ...]  # p_predict, p_copy and p_ref when its action was chosen
+    attention: List[Tuple[int, float]]  # the strongest weights, by background token
+
+
+class Response(NamedTuple):
+    """An answer. `str()` gives its readable text."""
+
+    text: str
+    quotes: List[Quote]
+    response: str  # tokens joined by spaces, as they are scored
+    spans: str  # the quoted tokens, joined
+    actions: List[Any]  # each a word id or [first, last]
+    score: float
+    tokens: List[Token]
+    alternatives: Sequence[Any] = ()  # the other Responses of the n best
+
+    def __str__(self) -> str:
+        return self.text
+
+    def marked(self, before: str, after: str) -> str:
+        """The text with these marks around each quote."""
+        text = self.text
+        for quote in reversed(self.quotes):
+            text = text[: quote.position] + before + quote.text + after + text[quote.position + len(quote.text) :]
+        return text
+
+
+class _Writer:
+    """Joins words and quotes into a sentence."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self._attach_next = True
+        self._sentence_starts = True
+
+    def add(self, written: str, tokens: Sequence[str]) -> int:
+        """Appends a piece made of these tokens, and returns where it starts."""
+        closes_quotation = tokens[0] == '"' and self.text.count('"') % 2 == 1
+        if not (self._attach_next or closes_quotation or _ATTACHES_LEFT.fullmatch(tokens[0])):
+            self.text += " "
+        position = len(self.text)
+        self.text += written
+        opens_quotation = tokens[-1] == '"' and self.text.count('"') % 2 == 1
+        self._attach_next = opens_quotation or bool(_ATTACHES_RIGHT.fullmatch(tokens[-1]))
+        self._sentence_starts = tokens[-1] in (".", "!", "?") or (
+            self._sentence_starts and not any(map(is_word, tokens))
+        )
+        return position
+
+    def add_word(self, written: str, token: str) -> None:
+        """Appends a generated word, with a capital where English wants one."""
+        self.add(written[0].upper() + written[1:] if self._sentence_starts or token == "i" else written, [token])
+
+
+def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[int, float]]]:
+    weights = np.stack(attention)[:, :length]
+    places = np.argsort(-weights, axis=1)[:, :STRONGEST_WEIGHTS]
+    return [list(zip(*row)) for row in zip(places.tolist(), np.take_along_axis(weights, places, 1).tolist())]
+
+
+def describe(hypothesis: Hypothesis, batch: Batch, row: int) -> Response:
+    """The response that a hypothesis for one row of the batch stands for."""
+    example = batch.examples[row]
+    background = example.background[: batch.background_lengths[row]]
+    source = example.source or " ".join(background)
+    offsets = token_offsets(source, background)
+    attention = iter(_strongest(hypothesis.attention, len(background)))
+
+    writer = _Writer()
+    quotes: List[Quote] = []
+    tokens: List[Token] = []
+    for choice, switch, copied in hypothesis.actions:
+        if isinstance(choice, tuple):
+            words, origin = background[choice[0] : choice[1] + 1], QUOTED
+            start, end = offsets[choice[0]][0], offsets[choice[1]][1]
+            position = writer.add(source[start:end], words)
+            quotes.append(Quote(source[start:end], example.source_start + start, example.source_start + end, position))
+        elif choice == STOP:
+            break
+        else:
+            word = batch.word(row, choice)
+            place = _place_of(word, background, hypothesis.attention[len(tokens)]) if copied else None
+            words, origin = [word], PREDICTED if place is None else COPIED
+            writer.add_word(word if place is None else source[slice(*offsets[place])], word)
+        # A span that ends the response by its length is never fed, so its later tokens have no attention.
+        tokens += [Token(word, origin, tuple(switch.tolist()), next(attention, [])) for word in words]
+
+    return Response(
+        text=writer.text or ".",
+        quotes=quotes,
+        response=" ".join(token.word for token in tokens) or ".",
+        spans=" ".join(token.word for token in tokens if token.origin == QUOTED),
+        actions=[list(choice) if isinstance(choice, tuple) else choice for choice, _, _ in hypothesis.actions],
+        score=hypothesis.score,
+        tokens=tokens,
+    )
+
+
+def _place_of(word: str, background: Sequence[str], attention: np.ndarray) -> Optional[int]:
+    """The occurrence of a word that was attended to most."""
+    places = [place for place, token in enumerate(background) if token == word]
+    return max(places, key=lambda place: attention[place]) if places else None

@@ -1,0 +1,1 @@
+"""Where a graph runs: devices, sessions and workers."""

@@ -1,0 +1,1 @@
+"""What lies on disk: prepared data, experiments, checkpoints and results."""

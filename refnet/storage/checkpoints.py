@@ -1,0 +1,138 @@
+"""Checkpoint files, in TensorFlow's format and with the published names: reading, writing and telling apart."""
+
+import re
+import shutil
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Dict, Iterator, List
+
+import numpy as np
+
+from refnet.backend import tf
+from refnet.model import Model, Weights
+from refnet.util import STAGING_PREFIX, UserError, abridged, publishing, remove
+
+_SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
+_OWN_VARIABLE = re.compile(r"seq2seq/.*(?<!/Adam)(?<!/Adam_1)")
+_DAMAGE = (tf.errors.DataLossError, tf.errors.OutOfRangeError, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
+_DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
+
+
+class DamagedCheckpoint(UserError):
+    """A checkpoint whose files cannot be read, or whose weights are not finite."""
+
+
+def files(prefix: Path) -> List[Path]:
+    """The files of the checkpoint `.../model.ckpt-STEP`."""
+    return [prefix.with_name(prefix.name + suffix) for suffix in _SUFFIXES]
+
+
+def prefix_of(path: Path) -> Path:
+    """The checkpoint that a user means, who may have named one of its files."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; name a checkpoint, such as {path / 'model.ckpt-STEP'}")
+    return Path(re.sub(r"\.(index|meta|data-00000-of-00001)$", "", str(path)))
+
+
+def steps(folder: Path) -> List[int]:
+    """The steps of the checkpoints in a folder, oldest first."""
+    names = (re.fullmatch(r"model\.ckpt-(\d+)\.index", path.name) for path in folder.glob("*.index"))
+    return sorted(int(name.group(1)) for name in names if name)
+
+
+def delete(prefix: Path) -> None:
+    """Removes a checkpoint."""
+    remove(files(prefix))
+
+
+def delete_leftovers(folder: Path) -> None:
+    """Removes what a process that was killed while saving or deleting left of a checkpoint."""
+    for staging in folder.glob(f"{STAGING_PREFIX}*"):
+        shutil.rmtree(staging)
+    remove(data for data in folder.glob(f"model.ckpt-*{_SUFFIXES[1]}") if not files(prefix_of(data))[0].exists())
+
+
+def set_aside(prefix: Path) -> None:
+    """Renames a damaged checkpoint to `damaged.model.ckpt-STEP`, where nothing looks for it."""
+    for old, new in zip(files(prefix), files(prefix.with_name(f"damaged.{prefix.name}"))):
+        if old.exists():
+            old.replace(new)
+
+
+def write(prefix: Path, weights: Weights) -> None:
+    """Saves a checkpoint that appears whole or not at all."""
+    with publishing(prefix.parent, [path.name for path in files(prefix)]) as staging, tf.Graph().as_default():
+        tensors = [tf.placeholder(np.asarray(value).dtype) for value in weights.values()]
+        save = tf.raw_ops.SaveV2(
+            prefix=str(staging / prefix.name),
+            tensor_names=list(weights),
+            shape_and_slices=[""] * len(weights),
+            tensors=tensors,
+        )
+        config = tf.ConfigProto(device_count={"GPU": 0})
+        try:
+            with tf.Session(config=config) as session:
+                session.run(save, dict(zip(tensors, weights.values())))
+        except tf.errors.OpError as error:
+            cause = error.message.splitlines()[0].rpartition("; ")[2]
+            raise UserError(f"could not save {prefix}: {cause}. Earlier checkpoints are intact") from None
+
+
+@contextmanager
+def _reader(prefix: Path) -> Iterator[Any]:
+    """TensorFlow reads a path as a glob, so it is given links with plain names."""
+    if not files(prefix)[0].is_file():
+        raise UserError(f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP")
+    with tempfile.TemporaryDirectory() as scratch:
+        for link, target in zip(files(Path(scratch, "model")), files(prefix)):
+            link.symlink_to(target.resolve())
+        try:
+            yield tf.train.NewCheckpointReader(str(Path(scratch, "model")))
+        except tf.errors.OpError as error:
+            cause = error.message.replace(str(Path(scratch, "model")), str(prefix))
+            if isinstance(error, _DAMAGE):
+                raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged ({cause})") from None
+            raise UserError(f"could not read {prefix}: {cause}") from None
+
+
+def read(prefix: Path, for_training: bool = False) -> Weights:
+    """The model's variables; to train on, the optimiser's too."""
+    with _reader(prefix) as reader:
+        names = reader.get_variable_to_shape_map()
+        weights = {name: reader.get_tensor(name) for name in names if for_training or _OWN_VARIABLE.fullmatch(name)}
+    if not all(np.isfinite(value).all() for value in weights.values()):
+        raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged (some weights are not finite)")
+    return weights
+
+
+def architecture(weights: Weights, prefix: Path) -> Dict[str, Any]:
+    """The settings that a checkpoint's variables reveal."""
+    try:
+        vocab_size, emb_dim = weights["seq2seq/embedding/embedding"].shape
+        hidden_dim, _ = weights["seq2seq/reference_decoding/W_step"].shape
+    except (KeyError, ValueError):
+        raise UserError(f"{prefix} is not a RefNet checkpoint: it holds another model's variables") from None
+    found = {
+        "hidden_dim": hidden_dim,
+        "emb_dim": emb_dim,
+        "vocab_size": vocab_size,
+        "matching_layer": "seq2seq/matching_layer/similarity_matrix/W" in weights,
+        "multi_hop_span_pre_mode": "mlp" if "seq2seq/reference_decoding/W_mlp" in weights else "rnn",
+        "attention": "luong" if _DECODER + "background_attention/alpha" in weights else "additive",
+        "position_bias": _DECODER + "background_attention/b_alpha" in weights,
+        "overlap_feature": "seq2seq/embedding/overlap" in weights,
+    }
+    if found["position_bias"]:
+        found["max_bac_enc_steps"] = len(weights[_DECODER + "background_attention/b_alpha"])
+        found["max_con_enc_steps"] = len(weights[_DECODER + "context_attention/b_alpha"])
+    return found
+
+
+def load(model: Model, weights: Weights, prefix: Path) -> None:
+    """Gives a model a checkpoint's weights, if they are exactly the ones it needs."""
+    needed = {variable.op.name: tuple(variable.shape) for variable in model.graph.get_collection("trainable_variables")}
+    misfits = [name for name, shape in needed.items() if name not in weights or weights[name].shape != shape]
+    if misfits:
+        raise UserError(f"{prefix} is from another model: it lacks, or has other sizes for, {abridged(misfits, 2)}")
+    model.set_weights(weights)

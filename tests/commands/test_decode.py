@@ -1,0 +1,108 @@
+import shutil
+
+import pytest
+
+from golden_tiny import TINY, expected
+from helpers import SMALL, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
+from refnet.settings import LENGTH_LIMITS
+from refnet.storage import checkpoints
+
+PUBLISHED = {"checkpoint": TINY / "rnn-matching" / "model.ckpt-0", "vocab_path": TINY / "vocab"}
+
+
+def test_a_published_checkpoint_needs_no_experiment(tmp_path):
+    wanted = expected("rnn-matching")
+    limits = {name: wanted["hparams"][name] for name in LENGTH_LIMITS}
+    flags = {"appoint_test": f"{PUBLISHED['checkpoint']}.index", "vocab_path": TINY / "vocab", **limits}
+    succeeds("test", data_path=TINY / "*.bin", output_dir=tmp_path, batch_size=2, **flags)
+    lines = read_lines(tmp_path / "output.jsonl")
+    assert [(line["example_id"], line["actions"]) for line in lines] == [
+        (g["example_id"], g["actions"]) for g in wanted["greedy"]
+    ]
+    scores = read_json(tmp_path / "scores.json")
+    assert {name: scores[name] for name in wanted["losses"]} == pytest.approx(wanted["losses"], abs=1e-4)
+    assert (tmp_path / "hypotheses.txt").read_text().splitlines() == [line["response"] for line in lines]
+    assert (tmp_path / "references.txt").read_text().splitlines() == [line["reference"] for line in lines]
+
+    succeeds("score", data_path=tmp_path / "output.jsonl", output_dir=tmp_path / "again")
+    assert read_json(tmp_path / "again" / "scores.json").items() <= scores.items()
+    assert "holds the results for" in fails("score", data_path=tmp_path / "output.jsonl", output_dir=tmp_path)
+
+
+def test_raw_and_prepared_agree_and_each_input_has_its_own_folder(experiment, raw, tmp_path):
+    questions = [{"Background": r["background"], "context": r["context"]} for r in read_lines(raw / "test.jsonl")[:3]]
+    succeeds("decode", **named(experiment))
+    (own,) = (experiment / "decode").iterdir()
+    succeeds("decode", data_path=write_lines(tmp_path / "test.jsonl", questions), **named(experiment))
+    (other,) = set((experiment / "decode").iterdir()) - {own}
+    answers = read_lines(other / "output.jsonl")
+    assert [line["example_id"] for line in answers] == ["1", "2", "3"]
+    for answer, line in zip(answers, read_lines(own / "output.jsonl")):
+        assert all(answer[key] == line[key] for key in ("actions", "text", "quotes"))
+    assert sorted(path.name for path in other.iterdir()) == [
+        "hypotheses.txt",
+        "input.json",
+        "output.jsonl",
+        "report.html",
+    ]
+
+
+def test_raw_holl_e_is_read_in_the_setting_that_was_trained_on(tmp_path):
+    record = {"oracle_reduced": "right", "mixed": "wrong", "context": "", "response": "right", "span": "right"}
+    write_lines(tmp_path / "train_data.json", [record])
+    succeeds("prepare", data_path=tmp_path, background="oracle", output_dir=tmp_path / "oracle")
+    succeeds("train", data_path=tmp_path / "oracle", max_steps=1, log_root=tmp_path, **SMALL)
+    flags = {"data_path": tmp_path / "train_data.json", "log_root": tmp_path, "output_dir": tmp_path / "out"}
+    succeeds("decode", actions="quote", **flags)
+    assert read_lines(tmp_path / "out/output.jsonl")[0]["quotes"][0]["text"] == "right"
+    assert "holds the results for other input" in fails("decode", background="mixed-short", **flags)
+
+
+def test_n_best_lists(experiment, tmp_path):
+    succeeds("decode", beam_size=3, n_best=2, output_dir=tmp_path / "out", **named(experiment))
+    for line in read_lines(tmp_path / "out" / "output.jsonl"):
+        first, second = line["n_best"]
+        assert first["response"] == line["response"] != second["response"] and first["score"] >= second["score"]
+
+
+def test_a_missing_reference_id_leaves_no_results(experiment, tmp_path):
+    multi = write_lines(tmp_path / "multi.json", [{"other": {"responses": ["a"], "spans": ["a"]}}])
+    assert "generated-test-1-1" in fails(
+        "decode", multi_ref_path=multi, output_dir=tmp_path / "out", **named(experiment)
+    )
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_wrong_checkpoints_and_vocabularies_are_refused(experiment, tmp_path):
+    def refusal(**flags):
+        return fails("decode", data_path=TINY / "examples.bin", output_dir=tmp_path / "out", **flags)
+
+    (tmp_path / "short").write_text("the 1\n")
+    checkpoints.write(tmp_path / "other.ckpt", {"conv/kernel": [1.0]})
+    assert "too short" in refusal(**{**PUBLISHED, "vocab_path": tmp_path / "short"})
+    assert "--vocab_path" in refusal(checkpoint=PUBLISHED["checkpoint"])
+    assert "not a RefNet checkpoint" in refusal(**{**PUBLISHED, "checkpoint": tmp_path / "other.ckpt"})
+    assert "there is no checkpoint" in refusal(**{**PUBLISHED, "checkpoint": tmp_path / "model.ckpt-9"})
+    assert "another model" in refusal(checkpoint=PUBLISHED["checkpoint"], **named(experiment))
+    assert "is not the vocabulary of" in refusal(vocab_path=TINY / "vocab", **named(experiment))
+    assert "--hidden_dim=9 differs from its 8" in refusal(hidden_dim=9, **named(experiment))
+    shutil.rmtree(experiment / "train")
+    assert "no checkpoint yet" in refusal(**named(experiment))
+
+
+@pytest.mark.slow
+def test_the_published_doc2dial_checkpoint_gives_its_responses_and_scores(tmp_path):
+    golden = reference_data("golden/doc2dial")
+    limits = {"max_bac_enc_steps": 150, "max_con_enc_steps": 40, "max_dec_steps": 40}
+    succeeds(
+        "decode",
+        checkpoint=golden / "model.ckpt-1112",
+        vocab_path=golden / "vocab",
+        data_path=golden,
+        output_dir=tmp_path,
+        **limits,
+    )
+    pairs = zip(read_lines(tmp_path / "output.jsonl"), read_lines(golden / "test_output.jsonl"))
+    assert sum(theirs.items() <= ours.items() for ours, theirs in pairs) >= 271
+    wanted, scores = read_json(golden / "test_scores.json"), read_json(tmp_path / "scores.json")
+    assert {name: scores[name] for name in wanted} == pytest.approx(wanted, abs=0.01)

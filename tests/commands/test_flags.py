@@ -1,0 +1,42 @@
+import pytest
+
+from helpers import ROOT, fails, run
+from refnet.commands.flags import parse
+from refnet.settings import OPTIONS
+
+
+@pytest.mark.parametrize(
+    "mode, arguments, message",
+    [
+        ("train", ["--hiden_dim=3"], "Did you mean --hidden_dim?"),
+        ("train", ["--lr=fast"], "--lr=fast"),
+        ("train", ["--lr=nan"], "--lr must be above 0"),
+        ("train", ["--batch_size=0"], "--batch_size must be at least 1"),
+        ("train", ["--attention=dot"], "one of additive, luong"),
+        ("train", ["--checkpoint=x"], "does not use --checkpoint"),
+        ("train", ["--data_path", "a.bin", "b.bin"], "quotes around a glob"),
+        ("train", ["--flagfile=absent.flags"], "absent.flags"),
+        ("decode", ["--data_path=absent_*.bin"], "no file or folder matches absent_*.bin"),
+        ("decode", [], "there is no experiment in log/refnet"),
+        ("eval", [], "there is no experiment"),
+        ("score", ["--data_path=absent.jsonl"], "absent.jsonl: No such file"),
+        ("prepare", ["--data_path=."], "holds no raw text"),
+        ("prepare", ["--background=long"], "one of mixed-short"),
+        ("chat", [], "needs --background_path"),
+        ("fly", [], "--mode must be one of"),
+    ],
+)
+def test_a_mistake_gets_a_message(mode, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert message in fails(mode, *arguments)
+
+
+def test_help_lists_every_setting_and_no_foreign_flag():
+    page = run("train", "--help").out
+    assert all(name in page for name in OPTIONS) and "logtostderr" not in page
+    assert max(map(len, page.splitlines())) <= 100
+
+
+def test_the_shipped_flag_file_has_at_most_three_settings():
+    flags = parse(["refnet", "--mode=train", f"--flagfile={ROOT / 'better.flags'}"])
+    assert 1 <= len(set(flags) & set(OPTIONS)) <= 3

@@ -1,0 +1,74 @@
+import json
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import fails, read_json, reference_data, succeeds, write_lines
+from refnet.scoring.metrics import common_subsequence_length, response_scores, span_scores
+
+letters = st.lists(st.sampled_from("abc"), max_size=12)
+
+
+@given(letters, letters)
+def test_common_subsequence_equals_the_table(first, second):
+    row = [0] * (len(second) + 1)
+    for a in first:
+        above, row = row, [0]
+        for place, b in enumerate(second):
+            row.append(above[place] + 1 if a == b else max(above[place + 1], row[place]))
+    assert common_subsequence_length(first, second) == row[-1]
+
+
+def test_scores_worked_from_their_definitions():
+    assert response_scores("a b c d a".split(), "a b c d e f".split()) == pytest.approx(
+        {
+            "bleu": 100 * math.exp(1 - 6 / 5) * (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25,
+            "rouge_1": 100 * 2 * 4 / (4 + 6),
+            "rouge_2": 100 * 2 * 3 / (4 + 5),
+            "rouge_l": 100 * (1 + 1.2**2) * (4 / 6) * (4 / 5) / (4 / 6 + 1.2**2 * 4 / 5),
+        }
+    )
+    assert span_scores(["The", "ship", "!"], ["ship"]) == {"f1": 100, "exact_match": 100}
+
+
+def score(tmp_path, records, **flags):
+    succeeds("score", data_path=write_lines(tmp_path / "output.jsonl", records), output_dir=tmp_path / "out", **flags)
+    return read_json(tmp_path / "out" / "scores.json")
+
+
+def test_no_span_an_empty_response_and_chinese(tmp_path):
+    scores = score(
+        tmp_path, [{"response": "", "reference": "a"}, {"response": "你好", "reference": "你好", "spans": ""}]
+    )
+    assert (scores["bleu"], scores["rouge_l"], scores["f1"], scores["span_num"]) == (0, 50, 0, 0)
+
+
+def test_scores_against_found_spans_say_so(tmp_path):
+    path = write_lines(tmp_path / "output.jsonl", [{"response": "a", "reference": "a", "span_found": True}])
+    assert "spans found by search" in succeeds("score", data_path=path).out
+
+
+def test_raw_text_is_tokenised_on_request(tmp_path):
+    records = [{"response": "It isn't old.", "reference": "it is n't old ."}]
+    assert (score(tmp_path, records)["bleu"], score(tmp_path, records, tokenize=True)["bleu"]) == (0, 100)
+
+
+def test_multiple_references_take_the_best_and_need_every_id(tmp_path):
+    multi = tmp_path / "multi.json"
+    multi.write_text(json.dumps({"7": {"responses": ["No.", "It cost 90 million."], "spans": ["no", 90]}}))
+    record = {"example_id": 7, "response": "it cost 90 million .", "spans": "90", "reference": "no ."}
+    scores = score(tmp_path, [record], multi_ref_path=multi)
+    assert (scores["bleu"], scores["multi_ref_bleu"], scores["multi_ref_exact_match"]) == (0, 100, 100)
+    other = write_lines(tmp_path / "other.jsonl", [{**record, "example_id": "x"}])
+    assert "no references for the example 'x'" in fails("score", data_path=other, multi_ref_path=multi)
+
+
+@pytest.mark.slow
+def test_equals_the_published_scorer_on_holl_e(tmp_path):
+    folder = reference_data("data/holl-e")
+    multi = folder / "multi_reference_test.json"
+    succeeds("score", data_path=folder / "system_output.jsonl", multi_ref_path=multi, output_dir=tmp_path)
+    wanted = read_json(reference_data("golden/holl-e-scores.json"))
+    assert read_json(tmp_path / "scores.json") == pytest.approx({**wanted, "examples": 4191}, abs=0.01)

@@ -1,0 +1,74 @@
+import shutil
+
+import pytest
+
+import refnet
+from golden_tiny import TINY
+from helpers import ROOT, fails, named, read_json, read_lines, succeeds
+from refnet.settings import Settings
+from refnet.storage import checkpoints
+from refnet.storage.experiment import KEEP_UNSCORED, Experiment, sole_trainer
+from refnet.util import write_json
+
+FORMAT_1 = ROOT / "tests" / "format_1"
+
+
+def with_checkpoints(root, steps):
+    experiment = Experiment(root, Settings(batch_size=1), 10, {})
+    experiment.train_dir.mkdir()
+    for step in steps:
+        for path in checkpoints.files(experiment.checkpoint(step)):
+            path.touch()
+    return experiment
+
+
+def test_pruning_keeps_the_best_the_newest_and_the_unscored(tmp_path):
+    experiment = with_checkpoints(tmp_path, range(5, 70, 5))
+    experiment.write_history([{"step": s, "bleu": b, "rouge_l": 0} for s, b in ((10, 1), (20, 9), (30, 3), (50, 2))])
+    (experiment.train_dir / ".unfinished-model").mkdir()
+    (experiment.train_dir / "model.ckpt-1.data-00000-of-00001").touch()
+    experiment.prune()
+    assert experiment.steps() == [20, 40, 55, 60, 65]
+    assert len(list(experiment.train_dir.iterdir())) == 10
+
+
+def test_unscored_checkpoints_are_bounded_too(tmp_path):
+    experiment = with_checkpoints(tmp_path, range(10, 1000, 10))
+    experiment.prune()
+    assert len(experiment.steps()) == KEEP_UNSCORED
+
+
+def test_a_second_trainer_is_refused_but_readers_are_not(experiment):
+    with sole_trainer(experiment):
+        assert "another process is training" in fails("train", **named(experiment))
+        assert "(best)" in succeeds("eval", **named(experiment)).out
+        assert "BLEU" in succeeds("decode", **named(experiment)).out
+
+
+def test_eval_scores_what_is_missing_on_the_same_data_only(experiment):
+    history = read_json(experiment / "validation.json")
+    assert "would not compare" in fails("eval", data_path=TINY / "examples.bin", **named(experiment))
+    Experiment.open(experiment).write_history(history["epochs"][:1])
+    assert succeeds("val", **named(experiment)).err.count("validation:") == 1
+    assert read_json(experiment / "validation.json") == history
+
+
+def test_a_newer_format_is_refused(experiment):
+    write_json(experiment / "experiment.json", {"format": 2})
+    assert "newer version" in fails("decode", **named(experiment))
+
+
+def test_format_1_opens_whole(tmp_path):
+    """`format_1` was written by release 1.0.0 and must never be written again."""
+    root = tmp_path / "old"
+    shutil.copytree(FORMAT_1 / "experiment", root)
+    assert refnet.load(root).checkpoint.name == read_json(root / "validation.json")["best"]
+    succeeds("decode", output_dir=tmp_path / "out", **named(root))
+    for new, old in zip(read_lines(tmp_path / "out/output.jsonl"), read_lines(FORMAT_1 / "output.jsonl")):
+        assert (new["text"], new["quotes"], new["score"]) == (
+            old["text"],
+            old["quotes"],
+            pytest.approx(old["score"], abs=1e-3),
+        )
+    assert "Resuming" in succeeds("train", data_path=FORMAT_1 / "prepared", epoch_num=2, **named(root)).err
+    assert len(read_json(root / "validation.json")["epochs"]) == 2
