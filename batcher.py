@@ -2,14 +2,14 @@
 
 import sys
 import threading
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 import numpy as np
 import six
 from six.moves import queue
 
 from refnet.corpus.vocabulary import PAD, START, STOP, UNK, Vocab
-from refnet.data import Dataset, Example
+from refnet.data import Dataset, Example, Examples
 from refnet.settings import Settings
 
 POOL_BATCHES = 100  # batches' worth of examples that are sorted by length together
@@ -22,6 +22,22 @@ class Counts(NamedTuple):
     switch: float
     generation: float
     reference: float
+
+
+class Text(NamedTuple):
+    """Padded extended ids. This and `Labels` hold a batch's arrays, or the tensors that they are fed to."""
+
+    ids: Any  # [B, positions]
+    lengths: Any  # [B]
+
+
+class Labels(NamedTuple):
+    targets: Any  # [B, K] at each decoder step
+    real_steps: Any  # [B, K]: those with a target
+    word_steps: Any  # [B, K]: those outside the span
+    span_steps: Any  # [B, K]: the span's first
+    labelled: Any  # [B]: whether the span starts inside the cut background
+    span_ends: Any  # [B, 2]: its first and last token there
 
 
 class _Row(NamedTuple):
@@ -47,13 +63,13 @@ def _encode(example: Example, vocab: Vocab, settings: Settings) -> _Row:
     return _Row(background_ids or [UNK], context, targets, list(unknown))
 
 
-def _padded(rows: Sequence[Sequence[int]]) -> Tuple[np.ndarray, np.ndarray]:
-    """The rows as one array, at least one column wide, and their lengths."""
+def _padded(rows: Sequence[Sequence[int]]) -> Text:
+    """The rows as one array, at least one column wide."""
     lengths = np.array([len(row) for row in rows], np.int32)
     ids = np.full((len(rows), max(1, lengths.max())), PAD, np.int32)
     for target, row in zip(ids, rows):
         target[: len(row)] = row
-    return ids, lengths
+    return Text(ids, lengths)
 
 
 class Batch:
@@ -74,19 +90,24 @@ class Batch:
         self.positions = order if positions is None else [positions[row] for row in order]
         self.unknown_words = [row.unknown_words for row in rows]
 
-        self.background, self.background_lengths = _padded([row.background for row in rows])
-        self.context, self.context_lengths = _padded([row.context for row in rows])
-        self.targets, self.target_lengths = _padded([row.targets for row in rows])
-        self.inputs = np.insert(self.targets[:, :-1], 0, START, axis=1)
+        background, context = _padded([row.background for row in rows]), _padded([row.context for row in rows])
+        targets, lengths = _padded([row.targets for row in rows])
+        inputs = Text(np.insert(targets[:, :-1], 0, START, axis=1), lengths)
 
         b_start, b_end, r_start, r_end = np.array([(e.b_start, e.b_end, e.r_start, e.r_end) for e in self.examples]).T
-        step = np.arange(self.targets.shape[1])
-        real = step < self.target_lengths[:, None]
-        self.span_steps = real & (step == r_start[:, None])
-        self.switch_steps = real & ~((r_start[:, None] < step) & (step <= r_end[:, None]))
-        self.labelled = (b_start >= 0) & (b_start < self.background_lengths)
-        self.span_ends = np.clip(np.stack([b_start, b_end], 1), 0, self.background_lengths[:, None] - 1)
-        self.counts = Counts(self.switch_steps.sum(), real.sum(), 2 * self.labelled.sum())
+        step = np.arange(targets.shape[1])
+        real = step < lengths[:, None]
+        labels = Labels(
+            targets,
+            real,
+            word_steps=real & ((step < r_start[:, None]) | (r_end[:, None] < step)),
+            span_steps=real & (step == r_start[:, None]),
+            labelled=(b_start >= 0) & (b_start < background.lengths),
+            span_ends=np.clip(np.stack([b_start, b_end], 1), 0, background.lengths[:, None] - 1),
+        )
+        self.backgrounds = [row.background for row in rows]
+        self.arrays = (background, context, inputs, labels)
+        self.counts = Counts(labels.word_steps.sum() + labels.span_steps.sum(), real.sum(), 2 * labels.labelled.sum())
 
     def word(self, row: int, word_id: int) -> str:
         """The word that an extended id stands for in one row."""
@@ -94,7 +115,7 @@ class Batch:
         return self.vocab.words[word_id] if word_id < size else self.unknown_words[row][word_id - size]
 
 
-def bucketed(examples: Sequence[Example], settings: Settings) -> List[List[int]]:
+def _bucketed(examples: Sequence[Example], settings: Settings) -> List[List[int]]:
     """Groups the examples' indices into batches of about equal background length."""
     order = sorted(range(len(examples)), key=lambda i: min(len(examples[i].background), settings.max_bac_enc_steps))
     return [order[start : start + settings.batch_size] for start in range(0, len(order), settings.batch_size)]
@@ -108,7 +129,7 @@ class Batcher:
     """
 
     def __init__(
-        self, dataset: Dataset, vocab: Vocab, settings: Settings, epoch: Optional[int] = None, skip: int = 0
+        self, dataset: Examples, vocab: Vocab, settings: Settings, epoch: Optional[int] = None, skip: int = 0
     ) -> None:
         self._dataset, self._vocab, self._settings = dataset, vocab, settings
         self._epoch, self._skip = epoch, skip
@@ -151,8 +172,9 @@ class Batcher:
         first_pool, skip = divmod(self._skip, POOL_BATCHES)
         for start in range(first_pool * pool_size, len(order), pool_size):
             positions = order[start : start + pool_size].tolist()
-            pool = list(self._dataset.read(positions))
-            buckets = bucketed(pool, self._settings)
+            data = self._dataset
+            pool = list(data.read(positions)) if isinstance(data, Dataset) else [data[i] for i in positions]
+            buckets = _bucketed(pool, self._settings)
             for number in self._order(len(buckets), 1 + start)[skip:]:
                 bucket = buckets[number]
                 yield Batch([pool[i] for i in bucket], self._vocab, self._settings, [positions[i] for i in bucket])

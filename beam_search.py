@@ -7,16 +7,18 @@ Each token, written or quoted, scores the log-probability that it belongs there 
 tokens are all credited when it is chosen. docs/decoding.md gives the reasons.
 """
 
+import heapq
 import itertools
-from typing import Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple, Union
+from collections import defaultdict
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple, Union
 
 import numpy as np
 
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START, STOP
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, State
-from refnet.model import Model
-from refnet.settings import Search
+from refnet.model import Encoded, Model
+from refnet.settings import Settings
 
 _FLOOR = 1e-30  # keeps the logarithm of an underflowed probability finite
 
@@ -41,175 +43,166 @@ class Hypothesis(NamedTuple):
         return Hypothesis(*extended, not tokens, self.attention, self.slot)
 
 
+Offers = Iterator[Hypothesis]  # best first, and made only when asked for
+
+
 def _log(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, _FLOOR))
 
 
-def _ranked(hypotheses: Iterable[Hypothesis]) -> List[Hypothesis]:
-    return sorted(hypotheses, key=lambda hypothesis: -hypothesis.score)
+def _cost(hypothesis: Hypothesis) -> float:
+    return -hypothesis.score
 
 
-def _first_repeat(tokens: Tuple[int, ...], more: Sequence[int], n: int) -> Optional[int]:
-    """The index of the first token in `more` that would end a run of n tokens seen before."""
-    if n:
-        text = (*tokens, *more)
-        seen = set()
-        for end in range(n, len(text) + 1):
-            if end > len(tokens) and text[end - n : end] in seen:
-                return end - 1 - len(tokens)
-            seen.add(text[end - n : end])
-    return None
+def _take(arrays: Any, rows: Sequence[int]) -> Any:
+    return type(arrays)(*(part[rows] for part in arrays))
+
+
+class Repeats:
+    """The rule that no run of n tokens occurs twice. With n = 0, anything may."""
+
+    def __init__(self, tokens: Tuple[int, ...], n: int) -> None:
+        self._tokens, self._n = tokens, n
+        self._seen = set(zip(*(tokens[start:] for start in range(n))))
+
+    def first(self, more: Sequence[int]) -> Optional[int]:
+        """The index of the first token in `more` that would break it."""
+        text, added = (*self._tokens, *more), set()
+        for end in range(max(len(self._tokens) + 1, self._n), len(text) + 1) if self._n else ():
+            run = text[end - self._n : end]
+            if run in self._seen or run in added:
+                return end - 1 - len(self._tokens)
+            added.add(run)
+        return None
 
 
 class Beam:
     """One example's hypotheses, and the rules for extending them."""
 
-    def __init__(self, model: Model, batch: Batch, row: int, search: Search) -> None:
-        self.row = row
+    def __init__(self, batch: Batch, row: int, settings: Settings) -> None:
+        self.row, self._settings = row, settings
         self.live = [Hypothesis(slot=row)]
         self._done: Dict[Tuple[int, ...], Hypothesis] = {}
-        self._background = batch.background[row, : batch.background_lengths[row]].tolist()
-        self.can_quote = search.actions != "generate" and bool(batch.examples[row].background)
-        self._only_quotes = search.actions == "quote"
-        self._width, self._word_reward, self._quote_reward = search.beam_size, search.word_reward, search.quote_reward
-        self._min_length, self._no_repeat = search.min_dec_steps or 0, search.no_repeat_ngram or 0
-        self._max_length = model.settings.max_dec_steps
+        self._background = batch.backgrounds[row]
+        self._can_quote = settings.actions != "generate" and bool(batch.examples[row].background)
+        self._only_quotes = settings.actions == "quote"
+        self._min_length = max(settings.min_dec_steps, self._only_quotes)
         # The band of allowed spans is indexed [first, last - first].
         length = len(self._background)
-        last = np.arange(length)[:, None] + np.arange(min(model.settings.max_span_len + 1, length))
+        last = np.arange(length)[:, None] + np.arange(min(settings.max_span_len + 1, length))
         self._allowed, self._last = last < length, np.minimum(last, length - 1)
 
-    def banned_words(self, hypothesis: Hypothesis) -> Set[int]:
-        """The words that would repeat a run, and STOP while it is too early."""
-        tokens, n = hypothesis.tokens, self._no_repeat
-        last = tokens[len(tokens) - n + 1 :]
-        banned = {tokens[end] for end in range(n - 1, len(tokens)) if tokens[end - n + 1 : end] == last} if n else set()
-        if len(tokens) < max(self._min_length, self._only_quotes):
-            banned.add(STOP)
-        return banned
+    def quotes(self, parent: Hypothesis, switch: np.ndarray) -> bool:
+        """Whether a span may come next. At width 1 the switcher decides, unless no word is allowed."""
+        refers = switch[REFER] >= switch[PREDICT] + switch[COPY]
+        no_word = self._only_quotes and len(parent.tokens) < self._min_length
+        return self._can_quote and (self._settings.beam_size > 1 or refers or no_word)
 
-    def words(
-        self, parent: Hypothesis, switch: np.ndarray, words: np.ndarray, predicted: np.ndarray, copied: np.ndarray
-    ) -> List[Hypothesis]:
-        """The parent's best extensions by a word."""
-        skipped, found = self.banned_words(parent), []
-        probabilities = predicted + copied
-        gains = _log(probabilities) + self._word_reward
-        for index in [0] if self._only_quotes else np.argsort(-probabilities, kind="stable"):
+    def words(self, parent: Hypothesis, switch: np.ndarray, words: np.ndarray, *parts: np.ndarray) -> Offers:
+        """The parent's extensions by a word, from the candidates' predicted and copied parts. STOP is the first."""
+        (predicted, copied), repeats = parts, Repeats(parent.tokens, self._settings.no_repeat_ngram)
+        gains = _log(predicted + copied) + self._settings.word_reward
+        skipped = {STOP} if len(parent.tokens) < self._min_length else set()
+        for index in [0] if self._only_quotes else np.argsort(-(predicted + copied), kind="stable"):
             word = int(words[index])
-            if word not in skipped:
-                skipped.add(word)
+            if word not in skipped and repeats.first([word]) is None:
                 action = Action(word, switch, copied=bool(copied[index] > predicted[index]))
-                found.append(parent.then(action, [] if word == STOP else [word], gains[index]))
-                if len(found) == self._width:
-                    break
-        return found
+                yield parent.then(action, [] if word == STOP else [word], gains[index])
+            skipped.add(word)
 
-    def spans(self, parent: Hypothesis, switch: np.ndarray, start: np.ndarray, end: np.ndarray) -> List[Hypothesis]:
-        """The parent's best extensions by a span. At width 1 that is the one with the highest start_i end_j."""
+    def spans(self, parent: Hypothesis, switch: np.ndarray, start: np.ndarray, end: np.ndarray) -> Offers:
+        """The parent's extensions by a span. At width 1 the best is the one with the highest start_i end_j."""
         joint = start[: len(self._last), None].astype(np.float64) * end[self._last] * self._allowed
         # A token is in the span if that starts at or before it, and has not ended before it.
         starting, ending = joint.sum(1), np.bincount(self._last.ravel(), joint.ravel())
         inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), _FLOOR)
-        gains = _log(switch[REFER]) + np.cumsum((_log(inside) + self._quote_reward)[self._last], axis=1)
-        merit = np.where(self._allowed, joint if self._width == 1 else gains, -np.inf)
+        gains = _log(switch[REFER]) + np.cumsum((_log(inside) + self._settings.quote_reward)[self._last], axis=1)
+        merit = np.where(self._allowed, joint if self._settings.beam_size == 1 else gains, -np.inf)
 
-        found: Dict[Tuple[int, ...], Hypothesis] = {}
-        while len(found) < self._width:
+        repeats = Repeats(parent.tokens, self._settings.no_repeat_ngram)
+        while merit.max() > -np.inf:
             first, more = divmod(int(merit.argmax()), merit.shape[1])
-            if merit[first, more] == -np.inf:
-                break
-            tokens = tuple(self._background[first : first + more + 1])
-            repeat = _first_repeat(parent.tokens, tokens, self._no_repeat)
+            tokens = self._background[first : first + more + 1]
+            repeat = repeats.first(tokens)
             if repeat is None:
                 merit[first, more] = -np.inf
-                found.setdefault(tokens, parent.then(Action((first, first + more), switch), tokens, gains[first, more]))
+                yield parent.then(Action((first, first + more), switch), tokens, gains[first, more])
             else:
                 merit[first, repeat:] = -np.inf
-        return list(found.values())
 
-    def keep_best(self, candidates: Sequence[Hypothesis]) -> None:
-        """Keeps the best candidates, one for each text. A finished one keeps its place, so the beam narrows."""
-        self.live = []
-        seen = set()
-        for hypothesis in _ranked(candidates):
-            if len(self.live) + len(self._done) >= self._width:
+    def keep_best(self, offers: Iterable[Offers]) -> None:
+        """Keeps the best of the offers, one for each text. A finished one keeps its place, so the beam narrows."""
+        live: Dict[Tuple[int, ...], Hypothesis] = {}
+        for hypothesis in heapq.merge(*offers, key=_cost):
+            if hypothesis.stopped or len(hypothesis.tokens) >= self._settings.max_dec_steps:
+                self._done[hypothesis.tokens] = min(
+                    hypothesis, self._done.get(hypothesis.tokens, hypothesis), key=_cost
+                )
+            else:
+                live.setdefault(hypothesis.tokens, hypothesis)
+            if len(live) + len(self._done) >= self._settings.beam_size:
                 break
-            if hypothesis.stopped or len(hypothesis.tokens) >= self._max_length:
-                rivals = [hypothesis, self._done.get(hypothesis.tokens, hypothesis)]
-                self._done[hypothesis.tokens] = _ranked(rivals)[0]
-            elif hypothesis.tokens not in seen:
-                seen.add(hypothesis.tokens)
-                self.live.append(hypothesis)
+        self.live = list(live.values())
 
     def finished(self) -> List[Hypothesis]:
         """The finished hypotheses, best first."""
-        return _ranked(self._done.values())
+        return sorted(self._done.values(), key=_cost)
 
 
-def _take(state: State, slots: Sequence[int]) -> State:
-    return State(*(part[slots] for part in state))
+def _next_actions(
+    model: Model, encoded: Encoded, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
+) -> Iterator[Tuple[Beam, Offers]]:
+    """What the deciding hypotheses can do next. A head runs only on the rows that may use it."""
+    beams, parents = zip(*deciding)
+    rows = np.array([beam.row for beam in beams])
+    decision = model.run_switcher(encoded, rows, _take(state, [parent.slot for parent in parents]))
+    switch, everyone = decision.switch, range(len(deciding))
+    offers: List[List[Offers]] = [[] for _ in everyone]
 
+    def offer(index: int, extensions: Offers) -> None:
+        for best in itertools.islice(extensions, 1):
+            offers[index].append(itertools.chain([best], extensions))
 
-def _extensions(
-    model: Model, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], search: Search
-) -> Iterator[Tuple[Beam, List[Hypothesis]]]:
-    """Each deciding hypothesis's best next actions. A head runs only on the rows that may use it."""
-    rows = np.array([beam.row for beam, _ in deciding])
-    state = _take(state, [hypothesis.slot for _, hypothesis in deciding])
-    switch, output = model.run_switcher(rows, state)
-    found: List[List[Hypothesis]] = [[] for _ in deciding]
+    quoting = [index for index in everyone if beams[index].quotes(parents[index], switch[index])]
+    if quoting:
+        for index, *pointers in zip(quoting, *model.run_span_head(encoded, rows[quoting], _take(decision, quoting))):
+            offer(index, beams[index].spans(parents[index], switch[index], *pointers))
 
-    def add_spans(chosen: List[int]) -> None:
-        chosen = [index for index in chosen if deciding[index][0].can_quote]
-        if chosen:
-            for index, *pointers in zip(chosen, *model.run_span_head(rows[chosen], output[chosen])):
-                beam, parent = deciding[index]
-                found[index] += beam.spans(parent, switch[index], *pointers)
+    writing = [index for index in everyone if settings.beam_size > 1 or not offers[index]]
+    if writing:
+        # STOP may be ruled out, and so may each word written so far.
+        top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram)
+        for index, *words in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
+            offer(index, beams[index].words(parents[index], switch[index], *words))
 
-    def add_words(chosen: List[int]) -> None:
-        if chosen:
-            top = search.beam_size + max(len(deciding[index][0].banned_words(deciding[index][1])) for index in chosen)
-            attention = state.background_attention[chosen]
-            heads = model.run_word_head(rows[chosen], attention, switch[chosen], output[chosen], top)
-            for index, *candidates in zip(chosen, *heads):
-                beam, parent = deciding[index]
-                found[index] += beam.words(parent, switch[index], *candidates)
-
-    # Width 1 masks the branch that the switcher rejects, unless the other has nothing to offer.
-    everyone, wide = range(len(deciding)), search.beam_size > 1
-    refers = switch[:, REFER] >= switch[:, PREDICT] + switch[:, COPY]
-    add_spans([index for index in everyone if wide or refers[index]])
-    add_words([index for index in everyone if wide or not found[index]])
-    add_spans([index for index in everyone if not (wide or refers[index] or found[index])])
-
-    for index, (beam, parent) in enumerate(deciding):
+    for index in everyone:
         # With every action ruled out, all that is left is to stop.
-        yield beam, found[index] or [parent.then(Action(STOP, switch[index]), [], _log(0))]
+        for each in offers[index] or [iter([parents[index].then(Action(STOP, switch[index]), [], _log(0))])]:
+            yield beams[index], each
 
 
-def beam_search(model: Model, batch: Batch, state: State, search: Search) -> List[List[Hypothesis]]:
-    """Each row's finished hypotheses, best first, for the batch that the model has just encoded."""
-    beams = [Beam(model, batch, row, search) for row in range(len(batch.examples))]
+def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings) -> List[List[Hypothesis]]:
+    """Each row's finished hypotheses, best first."""
+    beams, state = [Beam(batch, row, settings) for row in range(len(batch.examples))], encoded.first_state
     for position in itertools.count():
         live = [(beam, hypothesis) for beam in beams for hypothesis in beam.live]
         if not live:
             break
         tokens = [hypothesis.tokens[position - 1] if position else START for _, hypothesis in live]
         state = _take(state, [hypothesis.slot for _, hypothesis in live])
-        state = model.inference_step([beam.row for beam, _ in live], state, tokens)
+        state = model.inference_step(encoded, [beam.row for beam, _ in live], state, tokens)
 
-        candidates: Dict[Beam, List[Hypothesis]] = {beam: [] for beam, _ in live}
+        offers: Dict[Beam, List[Offers]] = defaultdict(list)
         deciding = []
         for slot, (beam, hypothesis) in enumerate(live):
             attention = (*hypothesis.attention, state.background_attention[slot])
             hypothesis = hypothesis._replace(slot=slot, attention=attention)
-            if len(hypothesis.tokens) > position:
-                candidates[beam].append(hypothesis)
+            if len(hypothesis.tokens) > position:  # inside a span
+                offers[beam].append(iter([hypothesis]))
             else:
                 deciding.append((beam, hypothesis))
-        for beam, extensions in _extensions(model, state, deciding, search) if deciding else ():
-            candidates[beam] += extensions
-        for beam, hypotheses in candidates.items():
-            beam.keep_best(hypotheses)
+        for beam, extensions in _next_actions(model, encoded, state, deciding, settings) if deciding else ():
+            offers[beam].append(extensions)
+        while offers:
+            Beam.keep_best(*offers.popitem())
     return [beam.finished() for beam in beams]

@@ -5,7 +5,7 @@ from array import array
 from bisect import bisect_right
 from itertools import groupby
 from pathlib import Path
-from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence
+from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence, Union
 
 from google.protobuf.message import DecodeError
 
@@ -139,6 +139,9 @@ class Dataset:
                         yield parse(file.read(min(size, MAX_RECORD_BYTES)))
                     except (ValueError, struct.error) as error:
                         raise UserError(f"{path}, record {index - self._firsts[number] + 1}: {error}") from None
+
+
+Examples = Union[Dataset, Sequence[Example]]
 
 
 def _record_offsets(path: Path) -> Iterator[int]:

@@ -1,6 +1,5 @@
 """What every module needs: the error type, messages, and safe reading and writing of files."""
 
-import codecs
 import fcntl
 import hashlib
 import json
@@ -10,6 +9,7 @@ import re
 import shutil
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Sequence
 
@@ -36,39 +36,29 @@ def abridged(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        yield from iter(lambda: file.read(_BLOCK_BYTES), b"")
-
-
-def text_blocks(path: Path) -> Iterator[str]:
-    """Yields a UTF-8 file's text a block at a time, without any byte-order mark."""
-    line = 1
+def decoded(content: bytes, path: Path, line: int = 1) -> str:
+    """The text of a UTF-8 file's bytes, which start on `line`, without any byte-order mark."""
     try:
-        for block in codecs.iterdecode(_blocks(path), "utf-8-sig"):
-            yield block
-            line += block.count("\n")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
         raise UserError(f"{path}, line {line}: the text is not UTF-8; save the file as UTF-8") from None
 
 
-def read_text(path: Path, limit: int) -> str:
-    """Returns a UTF-8 file's text, if it has at most `limit` characters."""
-    text = ""
-    for block in text_blocks(path):
-        text += block
-        if len(text) > limit:
-            raise UserError(f"{path} is longer than the limit of {limit:,} characters")
-    return text
+def read_text(path: Path, max_bytes: int) -> str:
+    """A UTF-8 file's text."""
+    if path.stat().st_size > max_bytes:
+        raise UserError(f"{path} is longer than the limit of {max_bytes:,} bytes")
+    return decoded(path.read_bytes(), path)
 
 
 def digest(paths: Iterable[Path]) -> str:
     """A fingerprint of the files' bytes, end to end."""
     sha = hashlib.sha256()
     for path in paths:
-        for block in _blocks(path):
-            sha.update(block)
+        with path.open("rb") as file:
+            for block in iter(partial(file.read, _BLOCK_BYTES), b""):
+                sha.update(block)
     return sha.hexdigest()[:16]
 
 

@@ -4,18 +4,18 @@ import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from queue import LifoQueue
-from typing import Any, Deque, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Union
+from typing import Any, Deque, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple, Union
 
 import numpy as np
 
-from refnet.batcher import Batch, bucketed
+from refnet.batcher import Batch, Batcher
 from refnet.beam_search import beam_search
 from refnet.corpus.conversations import convert, read_turn
 from refnet.corpus.records import Record
-from refnet.model import Model
+from refnet.data import Example, Examples
+from refnet.model import Losses, Model
 from refnet.responses import Quote, Response, Token, describe
-from refnet.settings import Search, Settings, check
+from refnet.settings import Settings
 from refnet.storage import checkpoints, saved_model
 from refnet.util import UserError, log
 
@@ -40,20 +40,13 @@ def _decoding_batch_size(settings: Settings) -> int:
 class RefNet:
     """A trained model in a graph and session of its own. `load` makes one."""
 
-    def __init__(self, found: saved_model.SavedModel, options: Mapping[str, Any]) -> None:
-        check(options)
-        self.search = Search(**{name: options[name] for name in Search._fields if name in options}).resolved()
-        self.settings = found.settings_with({name: options[name] for name in options if name not in Search._fields})
+    def __init__(self, saved: saved_model.SavedModel, options: Mapping[str, Any]) -> None:
+        self.settings = saved.settings_with(options)
         if "batch_size" not in options:
-            self.settings = self.settings._replace(batch_size=_decoding_batch_size(self.settings))
-        self.vocab = found.vocab
-        self.checkpoint = found.checkpoint
-        self.experiment = found.experiment
-        model = Model(self.settings)
-        checkpoints.load(model, found.weights, found.checkpoint)
-        self._models = [model]
-        self._idle: "LifoQueue[Model]" = LifoQueue()  # a model holds one encoded batch at a time
-        self._idle.put(model)
+            self.settings = self.settings.replace(batch_size=_decoding_batch_size(self.settings))
+        self.vocab, self.experiment = saved.vocab, saved.experiment
+        self._model = Model(self.settings)
+        self.restore(saved.checkpoint, saved.weights)
 
     def respond(self, background: str, context: Union[str, Sequence[str]] = ()) -> Response:
         """The next turn of a conversation about `background`. `context` is the turns so far, oldest first."""
@@ -66,44 +59,28 @@ class RefNet:
         converted = [convert(turn._replace(response=None), limit) for turn in turns]
         shortened = sum(each.shortened for each in converted)
         if shortened:
-            log.warning(
-                "%d of %d backgrounds shortened to the %d tokens that best match the context",
-                shortened,
-                len(converted),
-                limit,
-            )
-        examples = [each.example for each in converted]
-        responses: Dict[int, Response] = {}
-        buckets = bucketed(examples, self.settings)
-        batches = (Batch([examples[i] for i in bucket], self.vocab, self.settings, bucket) for bucket in buckets)
-        for answer in self.answer_all(batches) if len(buckets) > 1 else map(self.answer, batches):
-            responses.update(zip(answer.batch.positions, answer.responses))
-        return [responses[index] for index in range(len(examples))]
+            log.warning(f"{shortened} backgrounds shortened to the {limit} tokens that best match the context")
+        return [response for _, response in self.answer_all([each.example for each in converted])]
 
-    def answer(self, batch: Batch) -> Answer:
-        """Encodes and searches one batch."""
-        model = self._idle.get()
-        try:
-            state, loss_sums = model.run_encoder(batch)
-            finished = beam_search(model, batch, state, self.search)
-        finally:
-            self._idle.put(model)
-        responses = []
-        for row, hypotheses in enumerate(finished):
-            best, *others = (describe(hypothesis, batch, row) for hypothesis in hypotheses[: self.search.n_best])
-            responses.append(best._replace(alternatives=others))
-        return Answer(batch, responses, loss_sums)
+    def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
+        """Each example with its response, in their order. Their teacher-forced losses are added to `losses`."""
+        waiting: Dict[int, Tuple[Example, Response]] = {}
+        position = 0
+        for batch, responses, loss_sums in self._answers(Batcher(examples, self.vocab, self.settings)):
+            if losses:
+                losses.add(loss_sums, batch.counts)
+            waiting.update(zip(batch.positions, zip(batch.examples, responses)))
+            while position in waiting:
+                yield waiting.pop(position)
+                position += 1
 
-    def answer_all(self, batches: Iterable[Batch]) -> Iterator[Answer]:
-        """Each batch's answer, in order, with several under way at once."""
-        while len(self._models) < DECODING_STREAMS:
-            self._models.append(self._models[0].twin())
-            self._idle.put(self._models[-1])
+    def _answers(self, batches: Iterable[Batch]) -> Iterator[Answer]:
+        """Each batch's answer, with several under way at once."""
         with ThreadPoolExecutor(DECODING_STREAMS) as pool:
             under_way: Deque["Future[Answer]"] = deque()
             try:
                 for batch in batches:
-                    under_way.append(pool.submit(self.answer, batch))
+                    under_way.append(pool.submit(self._answer, batch))
                     if len(under_way) > DECODING_STREAMS:
                         yield under_way.popleft().result()
                 while under_way:
@@ -112,17 +89,23 @@ class RefNet:
                 for future in under_way:
                     future.cancel()
 
-    def restore(self, checkpoint: Path) -> None:
-        """Switches to another checkpoint of the same model."""
-        weights = checkpoints.read(checkpoint)
-        for model in self._models:
-            checkpoints.load(model, weights, checkpoint)
+    def _answer(self, batch: Batch) -> Answer:
+        with self._model.run_encoder(batch) as encoded:
+            finished = beam_search(self._model, batch, encoded, self.settings)
+        responses = []
+        for row, hypotheses in enumerate(finished):
+            best, *others = (describe(hypothesis, batch, row) for hypothesis in hypotheses[: self.settings.n_best])
+            responses.append(best._replace(alternatives=others))
+        return Answer(batch, responses, encoded.loss_sums)
+
+    def restore(self, checkpoint: Path, weights: checkpoints.Weights) -> None:
+        """Switches to a checkpoint of the same model."""
+        self._model.set_weights(checkpoints.fitting(weights, self._model.shapes, checkpoint))
         self.checkpoint = checkpoint
 
     def close(self) -> None:
         """Frees the model's memory."""
-        for model in self._models:
-            model.session.close()
+        self._model.session.close()
 
 
 def load(

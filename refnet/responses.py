@@ -92,7 +92,7 @@ def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[
 def describe(hypothesis: Hypothesis, batch: Batch, row: int) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
-    background = example.background[: batch.background_lengths[row]]
+    background = example.background[: len(batch.backgrounds[row])]
     source = example.source or " ".join(background)
     offsets = token_offsets(source, background)
     attention = iter(_strongest(hypothesis.attention, len(background)))

@@ -10,7 +10,7 @@ import numpy as np
 import refnet
 from refnet.batcher import Batch
 from refnet.data import Dataset
-from refnet.model import Model, mean_losses
+from refnet.model import Losses, Model
 from refnet.storage import checkpoints
 
 TINY = Path(__file__).with_name("tiny")
@@ -29,9 +29,8 @@ def load(variant="mlp-matching", **options):
 
 def answers(model, examples=EXAMPLES):
     """The responses in the examples' order, and the losses."""
-    batch = Batch(examples, model.vocab, model.settings)
-    _, responses, sums = model.answer(batch)
-    return [responses[batch.positions.index(index)] for index in range(len(examples))], mean_losses(sums, batch.counts)
+    losses = Losses()
+    return [response for _, response in model.answer_all(examples, losses)], losses.means()
 
 
 def close(actual, wanted, tolerance, name=""):
@@ -54,9 +53,9 @@ def check(variant):
         close(p_ref, golden["p_ref"][: len(p_ref)], 1e-4, "p_ref")
 
     model = Model(loaded.settings, training=True)
-    checkpoints.load(model, checkpoints.read(loaded.checkpoint, for_training=True), loaded.checkpoint)
+    model.set_weights(checkpoints.read(loaded.checkpoint, for_training=True))
     batch = Batch(EXAMPLES, loaded.vocab, loaded.settings)
-    gradients, norm = model.session.run([model.gradients, model.gradient_norm], model.feed(batch))
+    gradients, norm = model.session.run([model.update.gradients, model.update.norm], model.feed(batch))
     golden = {name.split(":")[0]: value for name, value in np.load(TINY / variant / "gradients.npz").items()}
     assert set(gradients) == set(golden)
     for name, value in golden.items():

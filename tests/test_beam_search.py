@@ -9,15 +9,15 @@ from golden_tiny import EXAMPLES, answers
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START, STOP
 from refnet.data import Example
-from refnet.settings import Search
 from refnet.storage import checkpoints
 
+ALLOWED = {"both": {"quoted", "copied", "predicted"}, "quote": {"quoted"}, "generate": {"copied", "predicted"}}
 DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
 
 
 def searching(model, **search):
     model = copy.copy(model)
-    model.search = Search(**search).resolved()
+    model.settings = model.settings.replace(**search)
     return model
 
 
@@ -40,11 +40,9 @@ def short(tmp_path_factory):
     )
 
 
-def exhaustive(loaded, example, search):
+def exhaustive(loaded, batch, encoded):
     """Every possible text, with the score of its best route."""
-    model, batch = loaded._models[0], Batch([example], loaded.vocab, loaded.settings)
-    first, _ = model.run_encoder(batch)
-    background, best = batch.background[0].tolist(), {}
+    model, search, background, best = loaded._model, loaded.settings, batch.backgrounds[0], {}
 
     def finish(tokens, score):
         if not (search.no_repeat_ngram and repeats(tokens, search.no_repeat_ngram)):
@@ -56,23 +54,23 @@ def exhaustive(loaded, example, search):
             finish(tokens, score)
             return
         for token in unfed:
-            state = model.inference_step([0], state, [token])
-        switch, output = model.run_switcher([0], state)
-        words, predicted, copied = model.run_word_head([0], state.background_attention, switch, output, 7)
+            state = model.inference_step(encoded, [0], state, [token])
+        decision = model.run_switcher(encoded, [0], state)
+        words, predicted, copied = model.run_word_head(encoded, [0], decision, 7)
         for word, probability in dict(zip(words[0].tolist(), (predicted + copied)[0])).items():
             gain = math.log(probability) + search.word_reward
             if word != STOP:
                 explore(state, [*tokens, word], [word], score + gain)
             elif len(tokens) >= search.min_dec_steps:
                 finish(tokens, score + gain)
-        (start,), (end,) = model.run_span_head([0], output)
+        (start,), (end,) = model.run_span_head(encoded, [0], decision)
         spans = {(i, j): start[i] * end[j] for i in range(len(start)) for j in (i, i + 1) if j < len(end)}
         inside = [sum(p for (i, j), p in spans.items() if i <= k <= j) / sum(spans.values()) for k in range(len(end))]
         for i, j in spans:
-            gain = math.log(switch[0, 2]) + sum(math.log(p) + search.quote_reward for p in inside[i : j + 1])
+            gain = math.log(decision.switch[0, 2]) + sum(math.log(p) + search.quote_reward for p in inside[i : j + 1])
             explore(state, tokens + background[i : j + 1], background[i : j + 1], score + gain)
 
-    explore(first, [], [START], 0.0)
+    explore(encoded.first_state, [], [START], 0.0)
     return best
 
 
@@ -84,7 +82,9 @@ def test_a_wide_beam_equals_exhaustive_search(short, reward, no_repeat, least):
     )
     (best,), _ = answers(model, [example])
     found = [best, *best.alternatives]
-    wanted = sorted(exhaustive(model, example, model.search).items(), key=lambda item: -item[1])[:30]
+    batch = Batch([example], model.vocab, model.settings)
+    with model._model.run_encoder(batch) as encoded:
+        wanted = sorted(exhaustive(model, batch, encoded).items(), key=lambda item: -item[1])[:30]
     assert [response.response for response in found] == [text for text, _ in wanted]
     assert [response.score for response in found] == pytest.approx([score for _, score in wanted], abs=1e-4)
     assert any(response.quotes for response in found)
@@ -93,14 +93,14 @@ def test_a_wide_beam_equals_exhaustive_search(short, reward, no_repeat, least):
 @pytest.mark.parametrize("width", [1, 4])
 @pytest.mark.parametrize("stop_bias", [100, -100])
 def test_when_all_end_together_or_none_ends(short, width, stop_bias):
-    weights = short._models[0].get_weights()
+    weights = short._model.get_weights()
     forced = {
         DECODER + "calculate_switcher/Linear/Bias": [100, 0, 0],
         "seq2seq/generation_decoding/v": stop_bias * np.eye(7)[STOP],
     }
-    short._models[0].set_weights({**weights, **forced})
+    short._model.set_weights({**weights, **forced})
     responses, _ = answers(searching(short, beam_size=width, min_dec_steps=0))
-    short._models[0].set_weights(weights)
+    short._model.set_weights(weights)
     assert {len(response.tokens) for response in responses} == {0 if stop_bias > 0 else 3}
     assert all(response.response for response in responses)
 
@@ -113,7 +113,11 @@ def test_the_halves_alone_even_on_a_background_of_one_token_or_none(tiny_model, 
     assert not responses[-1].quotes
     assert all(action == [0, 0] for action in responses[-2].actions if isinstance(action, list))
     for response in responses[:-1]:
-        assert response.spans == {"quote": response.response, "generate": ""}.get(actions, response.spans)
+        origins = {token.origin for token in response.tokens}
+        assert origins <= ALLOWED[actions]
+        assert response.spans.split() == [token.word for token in response.tokens if token.origin == "quoted"]
+    used = {token.origin == "quoted" for response in responses[:-1] for token in response.tokens}
+    assert used == {origin == "quoted" for origin in ALLOWED[actions]}
 
 
 @pytest.mark.parametrize("width", [1, 3])

@@ -20,7 +20,8 @@ def test_an_example_does_not_depend_on_its_batch(tiny_model):
     examples = [*EXAMPLES, EXAMPLES[0]._replace(context=[]), EXAMPLES[1]._replace(background=[], **NO_SPAN)]
 
     def loss_sums(some):
-        return tiny_model.answer(Batch(some, tiny_model.vocab, tiny_model.settings)).loss_sums
+        with tiny_model._model.run_encoder(Batch(some, tiny_model.vocab, tiny_model.settings)) as encoded:
+            return encoded.loss_sums
 
     for example, together in zip(examples, answers(tiny_model, examples)[0]):
         (alone,), _ = answers(tiny_model, [example])
@@ -72,7 +73,7 @@ def test_a_step_that_is_not_finite_changes_nothing(training, tiny_model):
 
 def test_the_optional_parts_train_and_are_recognised(tiny_model, tmp_path):
     parts = {"attention": "luong", "position_bias": True, "overlap_feature": True, "matching_layer": False}
-    model = Model(tiny_model.settings._replace(**parts), training=True)
+    model = Model(tiny_model.settings.replace(**parts), training=True)
     model.set_weights({})
     first = model.get_weights()
     batch = Batch(EXAMPLES, tiny_model.vocab, model.settings)

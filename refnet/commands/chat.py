@@ -1,4 +1,4 @@
-"""A conversation about a text file, in the terminal."""
+"""Talk about a text file."""
 
 import logging
 import os
@@ -9,6 +9,8 @@ from typing import List
 from refnet.api import RefNet, Response
 from refnet.corpus.records import MAX_RECORD_CHARACTERS
 from refnet.corpus.tokens import tokenize
+from refnet.settings import Flags
+from refnet.storage import saved_model
 from refnet.util import UserError, log, printable, read_text
 
 _HIGHLIGHT, _PLAIN = "\033[1;33m", "\033[0m"
@@ -24,7 +26,7 @@ def highlighted(response: Response) -> str:
 
 def read_background(path: Path) -> str:
     """The document to talk about."""
-    background = read_text(path, MAX_RECORD_CHARACTERS)
+    background = read_text(path, 4 * MAX_RECORD_CHARACTERS)
     if "\0" in background:
         raise UserError(f"{path} is not UTF-8 text (it has zero bytes); save it as UTF-8")
     if not background.strip():
@@ -32,8 +34,10 @@ def read_background(path: Path) -> str:
     return background
 
 
-def chat(model: RefNet, background: str) -> None:
+def run(flags: Flags) -> None:
     """Answers each line of standard input, with the earlier turns as context, until it ends or Ctrl-C."""
+    background = read_background(flags.required("background_path"))
+    model = RefNet(saved_model.named_by(flags), flags.settings)
     length, limit = len(tokenize(background)), model.settings.max_bac_enc_steps
     if length > limit:
         log.info("The text has %s tokens, so each answer reads the %d that best match the talk.", f"{length:,}", limit)

@@ -1,77 +1,25 @@
-"""Decoding a data set: responses in input order, their scores, and the files that hold them."""
+"""Write responses, their scores and a report."""
 
 import json
 import tempfile
-from collections import deque
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, NamedTuple, Optional, Sequence, Tuple
-
-import numpy as np
+from typing import Any, Dict, Iterator, Optional, Sequence, Tuple
 
 from refnet.api import RefNet, Response
-from refnet.batcher import Batcher, Counts
+from refnet.commands.evaluation import Decoded, Evaluation
 from refnet.corpus.conversations import DEFAULT_BACKGROUND, read_turns
-from refnet.data import Dataset, Example, write_examples
-from refnet.model import mean_losses
-from refnet.progress import Progress
+from refnet.data import Dataset, write_examples
 from refnet.scoring.report import Report
-from refnet.scoring.scorer import MultiReferences, Scorer
-from refnet.settings import DECODING, Search
-from refnet.storage import checkpoints
-from refnet.storage.data_files import WHOLE, Data
+from refnet.scoring.scorer import MultiReferences, multi_references, table
+from refnet.settings import DATA, SEARCH, Flags, with_role
+from refnet.storage import checkpoints, saved_model
+from refnet.storage.data_files import WHOLE, DataFiles, locate
 from refnet.storage.prepared import Tally, examples_from
 from refnet.storage.results import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, results_folder
 from refnet.util import UserError, digest, log, write_json
 
-
-class Decoded(NamedTuple):
-    example: Example
-    response: Response
-    scores: Dict[str, float]
-
-
-class Evaluation:
-    """One pass of a model over a data set. Iterate over it, then ask for `scores`."""
-
-    def __init__(self, model: RefNet, dataset: Dataset, multi: Optional[MultiReferences] = None) -> None:
-        self._model, self._dataset = model, dataset
-        self._scorer = Scorer(multi)
-        self._loss_sums, self._loss_counts = np.zeros((2, len(Counts._fields)))
-
-    def __iter__(self) -> Iterator[Decoded]:
-        for example, response in self._in_order():
-            tokens, spans = response.response.split(), response.spans.split()
-            scores = self._scorer.add(
-                example.example_id, tokens, spans, example.response, example.span, example.span_found
-            )
-            yield Decoded(example, response, scores)
-
-    def run(self) -> Dict[str, Any]:
-        """The scores, for a caller who does not want the responses."""
-        deque(self, maxlen=0)
-        return self.scores()
-
-    def _in_order(self) -> Iterator[Tuple[Example, Response]]:
-        waiting: Dict[int, Tuple[Example, Response]] = {}
-        position = 0
-        with Progress("Decoding", len(self._dataset), "example") as progress:
-            batches = Batcher(self._dataset, self._model.vocab, self._model.settings)
-            for batch, responses, loss_sums in self._model.answer_all(batches):
-                self._loss_sums += loss_sums
-                self._loss_counts += batch.counts
-                waiting.update(zip(batch.positions, zip(batch.examples, responses)))
-                progress.advance(len(responses))
-                while position in waiting:
-                    yield waiting.pop(position)
-                    position += 1
-
-    def scores(self) -> Dict[str, Any]:
-        """The scores, and the losses as if the data were one batch; nothing without references."""
-        scores = self._scorer.scores()
-        if self._loss_counts.any():
-            scores.update(mean_losses(self._loss_sums, self._loss_counts))
-        return scores
+_DECODING = with_role(DATA, SEARCH)  # what changes the responses of given weights
 
 
 @contextmanager
@@ -102,12 +50,8 @@ def _default_folder(model: RefNet, files: Sequence[Path], variant: Optional[str]
     """A name that differs whenever the responses could."""
     if model.experiment is None:
         raise UserError("without an experiment, give --output_dir")
-    usual = {
-        **model.experiment.settings._asdict(),
-        **Search(model.search.beam_size).resolved()._asdict(),
-        "beam_size": 1,
-    }
-    used = {**{name: getattr(model.settings, name) for name in DECODING}, **model.search._asdict()}
+    usual = {**model.experiment.settings.replace(beam_size=model.settings.beam_size).values(_DECODING), "beam_size": 1}
+    used = model.settings.values(_DECODING)
     parts = [files[0].stem[:80], variant, model.checkpoint.name.replace("model.", "")]
     parts += [f"{name}={value}" for name, value in used.items() if value != usual[name]]
     if files != [model.experiment.split("test")]:
@@ -136,18 +80,18 @@ def _line(decoded: Decoded, n_best: bool) -> str:
 
 def decode(
     model: RefNet,
-    data: Data,
+    data: DataFiles,
     background_setting: Optional[str] = None,
     output_dir: Optional[Path] = None,
     multi: Optional[MultiReferences] = None,
 ) -> Tuple[Path, Dict[str, Any]]:
     """Decodes the test split. Returns the folder of results, and the scores if there are references."""
     files, limit = data.split("test"), model.settings.max_bac_enc_steps
-    if data.raw and model.experiment and digest(files) == model.experiment.sources.get(WHOLE):
+    if data.raw and model.experiment and digest(files) == model.experiment.origin.inputs.get(WHOLE):
         log.warning(
             "This is the file that the model was trained on. Without --data_path, only its test part is scored."
         )
-    trained_with = model.experiment.background_setting if model.experiment else None
+    trained_with = model.experiment.origin.background if model.experiment else None
     background_setting = background_setting or trained_with or DEFAULT_BACKGROUND
     variant = background_setting if data.raw and background_setting != DEFAULT_BACKGROUND else None
     folder = output_dir or _default_folder(model, files, variant)
@@ -167,22 +111,34 @@ def decode(
         )
         evaluation, report = Evaluation(model, dataset, multi), Report(page, model.settings)
         for decoded in evaluation:
-            print(_line(decoded, model.search.n_best > 1), file=output)
+            print(_line(decoded, model.settings.n_best > 1), file=output)
             print(decoded.response.response, file=hypotheses)
             print(*(decoded.example.response or ()), file=references)
             report.add(*decoded)
 
         scores = evaluation.scores()
-        limits = {name: getattr(model.settings, name) for name in DECODING}
-        run = {
+        how = {
             "examples": len(dataset),
             "checkpoint": str(model.checkpoint),
-            "search": {**model.search._asdict(), **limits},
+            "search": model.settings.values(_DECODING),
         }
-        report.finish({**scores, **run})
+        report.finish({**scores, **how})
         if scores:
-            scores.update(run)
+            scores.update(how)
             write_json(staging / SCORES, scores)
         if "bleu" not in scores:
             (staging / REFERENCES).unlink()
     return folder, scores
+
+
+def run(flags: Flags) -> None:
+    data = locate(flags.data_path) if flags.data_path else None
+    model = RefNet(saved_model.named_by(flags), flags.settings)
+    if data is None:
+        if not (model.experiment and model.experiment.split("test")):
+            raise UserError("the model has no test split of its own: give --data_path")
+        data = locate(model.experiment.data_dir)
+    folder, scores = decode(model, data, flags.background, flags.output_dir, multi_references(flags.multi_ref_path))
+    if scores:
+        print(table(scores))
+    print(f"Results: {folder}")

@@ -1,19 +1,20 @@
-"""The demo: a generated corpus through the real prepare, train and decode."""
+"""Run it all on a small generated corpus."""
 
+import os
 import shlex
-from pathlib import Path
-from typing import Any, Mapping
+import sys
+from typing import Any
 
-import refnet
+from refnet import api
+from refnet.commands import train
 from refnet.commands.chat import highlighted
 from refnet.commands.decode import decode
-from refnet.commands.train import train
 from refnet.corpus.conversations import DEFAULT_BACKGROUND
 from refnet.corpus.invented import write_corpus
 from refnet.scoring.scorer import table
+from refnet.settings import Flags
 from refnet.storage.data_files import locate
 from refnet.storage.experiment import Experiment
-from refnet.storage.new_experiment import Request
 from refnet.storage.prepared import prepare
 from refnet.storage.results import REPORT
 from refnet.util import log
@@ -33,16 +34,24 @@ SETTINGS = {
 _TURNS_SHOWN = 3
 
 
-def demo(root: Path, given: Mapping[str, Any], command: str) -> None:
-    """Trains in `root`, shows the result, and prints the `command` line that chats with it."""
+def _command(mode: str, **flags: Any) -> str:
+    """A command line for this program, started as it was this time."""
+    python = os.path.relpath(sys.executable) if sys.executable.startswith(os.getcwd()) else sys.executable
+    program = [python, sys.argv[0]] if sys.argv[0].endswith(".py") else [sys.argv[0]]
+    return " ".join(map(shlex.quote, [*program, f"--mode={mode}", *(f"--{name}={flags[name]}" for name in flags)]))
+
+
+def run(flags: Flags) -> None:
+    root = flags.log_root / flags.given.get("exp_name", "demo")
     log.info("The demo's towns and conversations are generated. None of them is real.")
     raw, prepared = root / "generated", root / "prepared"
     test = write_corpus(raw, TOWNS)["test"]
-    prepare(locate(str(raw)), prepared, DEFAULT_BACKGROUND)
-    train(Request(root, {**SETTINGS, **given}, str(prepared)))
+    prepare(locate(raw), prepared, DEFAULT_BACKGROUND)
+    named = {"log_root": root.parent, "exp_name": root.name}
+    train.run(Flags("train", data_path=prepared, **named, **{**SETTINGS, **flags.settings}))
 
-    model = refnet.load(root)
-    folder, scores = decode(model, locate(str(Experiment.open(root).data_dir)))
+    model = api.load(root)
+    folder, scores = decode(model, locate(Experiment.open(root).data_dir))
     print(f"\nScores on {TOWNS['test']} towns that the model has not seen:\n{table(scores)}")
     print(f"\nOne of them, with the quotes marked:\n{test[0]['background']}\n")
     for turn, response in zip(test, model.respond_all(test[:_TURNS_SHOWN])):
@@ -50,6 +59,5 @@ def demo(root: Path, given: Mapping[str, Any], command: str) -> None:
 
     town = root / "town.txt"
     town.write_text(test[0]["background"] + "\n", encoding="utf-8")
-    flags = ["--mode=chat", f"--log_root={root.parent}", f"--exp_name={root.name}", f"--background_path={town}"]
     print(f"\nEvery response, and why: {folder / REPORT}\nTalk about this town yourself:")
-    print(f"  {command} {' '.join(map(shlex.quote, flags))}")
+    print(f"  {_command('chat', **named, background_path=town)}")

@@ -1,4 +1,4 @@
-"""The training loop: it resumes, saves, validates, and stops when it is finished or asked to."""
+"""Train or resume, validating after each epoch."""
 
 import logging
 import os
@@ -14,26 +14,26 @@ from refnet.data import Dataset
 from refnet.model import Model, NotFinite, Weights
 from refnet.progress import Progress
 from refnet.runtime.workers import Workers
+from refnet.settings import Flags
 from refnet.storage import checkpoints
-from refnet.storage.experiment import Experiment, sole_trainer
-from refnet.storage.new_experiment import Request, open_for_training
+from refnet.storage.experiment import INITIAL_WEIGHTS, Experiment, sole_trainer
+from refnet.storage.new_experiment import open_for_training
 from refnet.storage.summaries import Summaries
 from refnet.util import UserError, log
 
-CHECKPOINT_SECONDS = 300.0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LOSSES = "loss {total_loss:.2f} (sw {switch_loss:.1f} gen {generation_loss:.1f} ref {reference_loss:.1f})"
 
 
-def train(request: Request, validate: bool = True, checkpoint_secs: float = CHECKPOINT_SECONDS) -> None:
+def run(flags: Flags) -> None:
     """Trains an experiment up to its goal. Of several workers, only the first writes."""
     workers = Workers.join()
     try:
         if workers.rank == 0:
-            with sole_trainer(request.root):
-                _lead(open_for_training(request), workers, validate, checkpoint_secs)
+            with sole_trainer(flags.root):
+                _lead(open_for_training(flags), workers, flags.validate, flags.checkpoint_secs)
         else:
-            _follow(request, workers)
+            _follow(flags, workers)
     except tf.errors.UnknownError as error:
         if workers.size == 1:
             raise
@@ -41,12 +41,12 @@ def train(request: Request, validate: bool = True, checkpoint_secs: float = CHEC
         raise UserError(f"another worker has stopped ({cause}). The same command resumes") from None
 
 
-def _follow(request: Request, workers: Workers) -> None:
+def _follow(flags: Flags, workers: Workers) -> None:
     log.setLevel(logging.ERROR)
     for number in STOP_SIGNALS:  # the first worker decides when to stop, after it has saved
         signal.signal(number, signal.SIG_IGN)
     workers.meet()
-    experiment = Experiment.open(request.root)
+    experiment = Experiment.open(flags.root)
     trainer = Trainer(experiment, workers, *_newest_good(experiment))
     workers.meet()
     while trainer.step < experiment.last_step:
@@ -86,16 +86,12 @@ def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_s
 
 def _newest_good(experiment: Experiment) -> Tuple[int, Weights]:
     """The step and weights to go on from."""
-    for step in reversed(experiment.steps()):
-        try:
-            return step, checkpoints.read(experiment.checkpoint(step), for_training=True)
-        except checkpoints.DamagedCheckpoint as error:
-            log.warning("Going back to an earlier checkpoint, because %s", error)
-    if len(experiment.steps()) > 1:
-        raise UserError(
-            f"no checkpoint in {experiment.train_dir} can be read: restore them, or choose another --exp_name"
-        )
-    return 0, checkpoints.read(experiment.initial_weights) if "init_from" in experiment.sources else {}
+    try:
+        return experiment.first_readable(experiment.steps()[::-1], for_training=True)
+    except checkpoints.UnreadableCheckpoint as error:
+        if len(experiment.steps()) > 1:
+            raise UserError(f"{error}: restore them, or choose another --exp_name") from None
+    return 0, checkpoints.read(experiment.data_dir / INITIAL_WEIGHTS) if experiment.origin.init_from else {}
 
 
 class Trainer:
@@ -107,7 +103,7 @@ class Trainer:
             self._vocab, self._dataset = experiment.vocab(), Dataset([experiment.data_dir / "train.bin"])
             self._model = Model(experiment.settings, training=True, workers=workers)
             if weights:
-                checkpoints.load(self._model, weights, experiment.checkpoint(step))
+                self._model.set_weights(checkpoints.fitting(weights, self._model.shapes, experiment.checkpoint(step)))
             else:
                 self._model.set_weights({})
 

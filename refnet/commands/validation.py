@@ -1,13 +1,14 @@
-"""Scores an experiment's end-of-epoch checkpoints, for the trainer or beside it."""
+"""Score the end-of-epoch checkpoints not yet scored, and mark the best."""
 
 import time
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, Optional, Sequence, Set
+from typing import Any, Dict, List, Optional, Sequence, Set
 
-import refnet
-from refnet.commands.decode import Evaluation
+from refnet import api
+from refnet.commands.evaluation import Evaluation
 from refnet.data import Dataset
-from refnet.settings import ADJUSTABLE
+from refnet.settings import Flags
+from refnet.storage import checkpoints
 from refnet.storage.data_files import locate
 from refnet.storage.experiment import Experiment, is_training
 from refnet.util import UserError, digest, log
@@ -26,7 +27,7 @@ class Validator:
     def __init__(self, experiment: Experiment, files: Sequence[Path]) -> None:
         self._experiment, self._files = experiment, files
         self._digest = digest(files)
-        self._model: Optional[refnet.RefNet] = None
+        self._model: Optional[api.RefNet] = None
         self._unreadable: Set[int] = set()
 
     def score_pending(self) -> List[Dict[str, Any]]:
@@ -50,15 +51,15 @@ class Validator:
                     log.info("%s%s", summary(entry), " (best so far)" * (experiment.preferred_steps()[0] == step))
         return added
 
-    def _load(self, step: int) -> Optional[refnet.RefNet]:
+    def _load(self, step: int) -> Optional[api.RefNet]:
         checkpoint = self._experiment.checkpoint(step)
         try:
             if self._model:
-                self._model.restore(checkpoint)
+                self._model.restore(checkpoint, checkpoints.read(checkpoint))
             else:
                 # Decoding's usual, larger batch would set the trainer's peak of memory.
                 batch_size = self._experiment.settings.batch_size
-                self._model = refnet.load(self._experiment.root, checkpoint, batch_size=batch_size)
+                self._model = api.load(self._experiment.root, checkpoint, batch_size=batch_size)
             return self._model
         except UserError as error:
             log.warning("Not validating a checkpoint: %s", error)
@@ -84,17 +85,16 @@ def _wait_for_trainer(root: Path) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def evaluate(
-    root: Path, data_path: Optional[str], vocab_path: Optional[Path], given: Mapping[str, Any], follow: bool
-) -> Experiment:
-    """The `eval` mode. With `follow`, it goes on for as long as a trainer does."""
+def run(flags: Flags) -> None:
+    """Without `single_pass`, it goes on for as long as a trainer does."""
+    root, follow = flags.root, not flags.single_pass
     if follow:
         _wait_for_trainer(root)
     experiment = Experiment.open(root)
-    if vocab_path:
-        experiment.refuse_other_vocab(vocab_path)
-    experiment.refuse_other_settings(given, ADJUSTABLE)
-    data = locate(data_path or str(experiment.data_dir))
+    if flags.vocab_path:
+        experiment.refuse_other_vocab(flags.vocab_path)
+    experiment.refuse_other_settings(flags.settings)
+    data = locate(flags.data_path or experiment.data_dir)
     if data.raw:
         raise UserError(f"eval reads prepared data, and {data.path} is raw text; leave out --data_path, or prepare it")
     validator = Validator(experiment, data.split("val"))
@@ -106,4 +106,7 @@ def evaluate(
         time.sleep(_POLL_SECONDS)
     if not (experiment.history() and experiment.steps()):
         raise UserError(f"{root} has no end-of-epoch checkpoint yet")
-    return experiment
+    best = experiment.preferred_steps()[0]
+    for entry in experiment.history():
+        print(summary(entry) + " (best)" * (entry["step"] == best))
+    print(f"Best checkpoint: {experiment.checkpoint(best)}")

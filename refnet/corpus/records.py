@@ -1,15 +1,21 @@
-"""JSON objects from a JSON Lines file or a JSON list, one at a time, each knowing its line."""
+"""JSON objects from a JSON Lines file or a JSON list, one at a time, each knowing its place."""
 
 import json
 import re
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Mapping, Optional, Tuple
 
-from refnet.util import UserError, text_blocks
+from refnet.util import UserError, decoded, read_text
 
 MAX_RECORD_CHARACTERS = 10_000_000
 MAX_DEPTH = 100
-_BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
+MAX_FILE_BYTES = 2_000_000_000  # of one that is not JSON Lines
+_MAX_LINE_BYTES = 4 * MAX_RECORD_CHARACTERS
+_TOO_LONG = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
+_NOT_UTF8 = "the text is not UTF-8 (it has zero bytes); save the file as UTF-8"
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 _KINDS = {dict: "an object", list: "a list", bool: "true or false", type(None): "null", str: "text"}
 
 
@@ -71,98 +77,62 @@ def _object(pairs: List[Tuple[str, Any]]) -> Dict[str, Any]:
     return merged
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        inner = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list)))
-        level = [child for children in inner for child in children if isinstance(child, (dict, list))]
-        if not level:
-            return False
-    return True
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
-class _Scanner:
-    """Moves through a file, holding little more of it than the largest record allowed."""
+def _characters(value: Any, depth: int = 1) -> int:
+    """How much text a parsed value holds."""
+    if not isinstance(value, (dict, list)):
+        return len(value) if isinstance(value, str) else 1
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    return sum(_characters(item, depth + 1) for item in (value.values() if isinstance(value, dict) else value))
 
-    _DECODER = json.JSONDecoder(
-        object_pairs_hook=_object, parse_int=str, parse_float=str, parse_constant=lambda _: None
-    )
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._blocks = text_blocks(path)
-        self._text, self._position, self._line = "", 0, 1
+def _records_in(text: str, path: Path, line: int) -> Iterator[Record]:
+    """The objects in a text that starts on `line`: one, several in a row, or a list of them."""
+    start, gap = 0, _NEXT_VALUE.search(text)
+    while gap:
+        line, start = line + text.count("\n", start, gap.start()), gap.start()
+        where = f"{path}, line {line}"
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+            for number, item in enumerate(value if isinstance(value, list) else [value], 1):
+                where = f"{path}, record {number}" if isinstance(value, list) else where
+                if _characters(item) > MAX_RECORD_CHARACTERS:
+                    raise ValueError(_TOO_LONG)
+                yield Record(item, where)
+        except json.JSONDecodeError as error:
+            near = text[max(error.pos - 20, 0) : error.pos + 20]
+            problem = (
+                _NOT_UTF8 if "\0" in near else f"the record is cut off or is not JSON ({error.msg}: near {near!r})"
+            )
+            line += text.count("\n", start, min(error.pos, len(text) - 1))
+            raise UserError(f"{path}, line {line}: {problem}") from None
+        except RecursionError:
+            raise UserError(f"{where}: the record is nested deeper than the limit of {MAX_DEPTH}") from None
+        except ValueError as error:
+            raise UserError(f"{where}: {error}") from None
+        gap = _NEXT_VALUE.search(text, end)
 
-    @property
-    def where(self) -> str:
-        return f"{self._path}, line {self._line}"
 
-    def skip(self, count: int) -> None:
-        self._line += self._text.count("\n", self._position, self._position + count)
-        self._position += count
-
-    def _read_more(self) -> bool:
-        """Doubles the text ahead, so that a long record is parsed only a few times."""
-        ahead = self._text[self._position :]
-        wanted, before = min(2 * len(ahead), MAX_RECORD_CHARACTERS), len(ahead)
-        for block in self._blocks:
-            ahead += block
-            if len(ahead) > wanted:
-                break
-        self._text, self._position = ahead, 0
-        return len(ahead) > before
-
-    def peek(self) -> str:
-        """The next character that is not between records, or "" at the end."""
-        while True:
-            gap = _BETWEEN_RECORDS.match(self._text, self._position)
-            self.skip(len(gap.group()) if gap else 0)
-            if self._position < len(self._text) or not self._read_more():
-                return self._text[self._position : self._position + 1]
-
-    def value(self) -> Any:
-        """Parses the next JSON value."""
-        too_long = f"the record is broken, or longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
-        too_deep = f"the record is nested deeper than the limit of {MAX_DEPTH}"
-        while True:
-            try:
-                value, end = self._DECODER.raw_decode(self._text, self._position)
-            except json.JSONDecodeError as error:
-                unfinished = error.msg.startswith("Unterminated") or error.pos > len(self._text) - len("\\ud83d\\ude00")
-                if unfinished and len(self._text) - self._position > MAX_RECORD_CHARACTERS:
-                    problem = too_long
-                elif unfinished and self._read_more():
-                    continue
-                elif "\0" in error.doc[max(error.pos - 1, 0) : error.pos + 2]:
-                    problem = "the text is not UTF-8 (it has zero bytes); save the file as UTF-8"
-                else:
-                    near = error.doc[max(error.pos - 20, 0) : error.pos + 20]
-                    problem = f"the record is cut off or is not JSON ({error.msg}: near {near!r})"
-            except RecursionError:
-                problem = too_deep
-            except ValueError as error:
-                problem = str(error)
-            else:
-                if end - self._position <= MAX_RECORD_CHARACTERS and not _too_deep(value):
-                    self.skip(end - self._position)
-                    return value
-                problem = too_long if end - self._position > MAX_RECORD_CHARACTERS else too_deep
-            raise UserError(f"{self.where}: {problem}")
+def _is_whole_object(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def read_records(path: Path) -> Iterator[Record]:
-    """Yields the file's objects in order."""
-    scanner = _Scanner(path)
-    in_list = scanner.peek() == "["
-    scanner.skip(int(in_list))
-    number = 0
-    while scanner.peek() not in ("", "]"):
-        number += 1
-        where = f"{scanner.where}, record {number}" if in_list else scanner.where
-        yield Record(scanner.value(), where)
-    if in_list:
-        if not scanner.peek():
-            raise UserError(f"{scanner.where}: the file is cut off: its list has no closing bracket")
-        scanner.skip(1)
-    if scanner.peek():
-        raise UserError(f"{scanner.where}: expected the end of the file, but found {scanner.peek()!r}")
+    """Yields the file's objects in order. JSON Lines are read a line at a time, and any other file whole."""
+    with path.open("rb") as file:
+        lines = enumerate(iter(partial(file.readline, _MAX_LINE_BYTES), b""), 1)
+        filled = ((number, line) for number, line in lines if line.strip())
+        first = list(islice(filled, 1))
+        if first and not _is_whole_object(first[0][1]):
+            yield from _records_in(read_text(path, MAX_FILE_BYTES), path, 1)
+            return
+        for number, line in chain(first, filled):
+            if len(line) == _MAX_LINE_BYTES:
+                raise UserError(f"{path}, line {number}: {_TOO_LONG}")
+            yield from _records_in(decoded(line, path, number), path, number)

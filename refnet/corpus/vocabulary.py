@@ -8,7 +8,7 @@ from refnet.util import UserError, abridged, log, read_text
 
 SPECIALS = ("[PAD]", "[UNK]", "[START]", "[STOP]")
 PAD, UNK, START, STOP = range(len(SPECIALS))
-MAX_FILE_CHARACTERS = 100_000_000
+MAX_FILE_BYTES = 100_000_000
 
 
 class Vocab:
@@ -31,7 +31,7 @@ class Vocab:
         """Reads as many words as make `size` with the special ones; 0 reads all."""
         lines: Dict[str, int] = {}
         skipped = []
-        for number, line in enumerate(re.split("\r\n?|\n", read_text(path, MAX_FILE_CHARACTERS)), 1):
+        for number, line in enumerate(re.split("\r\n?|\n", read_text(path, MAX_FILE_BYTES)), 1):
             if size and len(SPECIALS) + len(lines) >= size:
                 break
             fields = re.findall("[^ \t]+", line)

@@ -7,17 +7,13 @@ from typing import Callable, NamedTuple, Tuple
 
 from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
+from refnet.batcher import Text
 from refnet.corpus.vocabulary import UNK
 from refnet.network.layers import project, small_variable
-from refnet.network.lstm import LstmState, Product, bilstm, flagged, product_with
+from refnet.network.lstm import LstmState, Product, bilstm, product_with
 from refnet.settings import Settings
 
 _RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
-
-
-class Text(NamedTuple):
-    ids: tf.Tensor  # [B, T] or [B, J], extended
-    lengths: tf.Tensor  # [B]
 
 
 class Encoding(NamedTuple):
@@ -72,15 +68,12 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     similarity = masked(similarity, tf.expand_dims(context_mask, 1))
     to_context = tf.nn.softmax(similarity)
     g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
-    times_q, times_bu = product_with(q, context_mask), product_with(b * tf.matmul(to_context, q), background_mask)
-    flagged_b = flagged(b, background_mask)
-    g = tf.pad(g, [[0, 0], [0, flagged_b.shape[2].value - b.shape[2].value]])
+    times_bu = product_with(b * tf.matmul(to_context, q), background_mask)
 
     def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
-        (w1, w2, w3, w4), none = tf.split(kernel, 4), tf.zeros_like(biases)
-        own_kernels = tf.concat([w1, biases], 0) + tf.expand_dims(g, 2) * tf.concat([w4, none], 0)
-        return tf.matmul(flagged_b, own_kernels) + tf.matmul(to_context, times_q(w2, none)) + times_bu(w3, none)
+        w1, w2, w3, w4 = tf.split(kernel, 4)
+        return tf.matmul(b, w1 + g[:, :, None] * w4) + tf.matmul(to_context, project(q, w2)) + times_bu(w3, biases)
 
     return product
 

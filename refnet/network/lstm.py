@@ -14,10 +14,10 @@ _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactl
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
-_FLAGS = 8  # the columns that `flagged` adds: two in use, and spare ones for the same reason
+_FLAGS = 8  # the columns that `product_with` adds: two in use, and spare ones for the same reason
 
-# A whole `flagged` input times a kernel [D, Z] and the flags' biases: [B, T, Z]. A BiLSTM takes this function in
-# place of its input, which spares a caller with a structured input from building it.
+# A whole input times a kernel [D, Z], plus the bias [2, Z] of real tokens or of padding: [B, T, Z]. A BiLSTM takes
+# this function in place of its input, so that a structured input need not be built.
 Product = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
@@ -37,8 +37,8 @@ def _per_gate(size: int, i: float = 0, f: float = 0) -> np.ndarray:
     return np.repeat(np.array([i, 0, f, 0], np.float32), size)
 
 
-def _widened(matrix: tf.Tensor, rows: int = 0) -> tf.Tensor:
-    return tf.pad(matrix, [[0, rows], [0, _SPARE]])
+def _widened(matrix: tf.Tensor) -> tf.Tensor:
+    return tf.pad(matrix, [[0, 0], [0, _SPARE]])
 
 
 def lstm_variables(input_size: int, size: int, init_mag: float) -> Tuple[tf.Tensor, tf.Tensor]:
@@ -139,15 +139,10 @@ def _recurrence(projected: tf.Tensor, kernel: tf.Tensor, reverse: bool) -> Tuple
     return outputs, last_c
 
 
-def flagged(inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """Inputs [B, T, D] with columns for "real" and "padding", so that their product with a kernel adds a bias too."""
-    return tf.concat([inputs, tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)], 2)
-
-
 def product_with(inputs: tf.Tensor, mask: tf.Tensor) -> Product:
-    """The `Product` of a plain input [B, T, D]."""
-    inputs = flagged(inputs, mask)
-    return lambda kernel, biases: project(inputs, tf.concat([kernel, biases], 0))
+    """The `Product` of a plain input [B, T, D]. Columns for "real" and "padding" make it add the bias too."""
+    flagged = tf.concat([inputs, tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)], 2)
+    return lambda kernel, biases: project(flagged, tf.concat([kernel, tf.pad(biases, [[0, _FLAGS - 2], [0, 0]])], 0))
 
 
 def bilstm(
@@ -166,7 +161,7 @@ def bilstm(
             kernel, bias = lstm_variables(input_size, size, init_mag)
             for_input, for_state = tf.split(_widened(kernel), [input_size, size])
             biases = tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)])
-            projected = product(for_input, _widened(biases, rows=_FLAGS - 2))
+            projected = product(for_input, _widened(biases))
             h, c = _recurrence(projected, for_state, reverse=name == "bw")
         outputs.append(h)
         cs.append(c)

@@ -3,7 +3,9 @@
 import os
 from typing import Any, List, Optional
 
-from refnet.backend import check_gpus, new_session, tf
+from refnet.backend import tf
+from refnet.runtime.devices import check_gpus
+from refnet.runtime.sessions import new_session
 from refnet.util import UserError
 
 

@@ -49,6 +49,11 @@ class MultiReferences:
         return self._by_id[example_id]
 
 
+def multi_references(path: Optional[Path]) -> Optional[MultiReferences]:
+    """The file's references, if one was named."""
+    return MultiReferences(path) if path else None
+
+
 def _best(
     score: Callable[[Tokens, Tokens], Dict[str, float]], ours: Tokens, theirs: Sequence[Tokens]
 ) -> Dict[str, float]:

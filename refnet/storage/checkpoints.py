@@ -5,13 +5,14 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List
+from typing import Any, Dict, Iterator, List, Mapping, Tuple
 
 import numpy as np
 
 from refnet.backend import tf
-from refnet.model import Model, Weights
 from refnet.util import STAGING_PREFIX, UserError, abridged, publishing, remove
+
+Weights = Mapping[str, np.ndarray]
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
 _OWN_VARIABLE = re.compile(r"seq2seq/.*(?<!/Adam)(?<!/Adam_1)")
@@ -19,8 +20,8 @@ _DAMAGE = (tf.errors.DataLossError, tf.errors.OutOfRangeError, tf.errors.NotFoun
 _DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
 
 
-class DamagedCheckpoint(UserError):
-    """A checkpoint whose files cannot be read, or whose weights are not finite."""
+class UnreadableCheckpoint(UserError):
+    """A checkpoint whose files are gone or damaged, or whose weights are not finite."""
 
 
 def files(prefix: Path) -> List[Path]:
@@ -83,7 +84,9 @@ def write(prefix: Path, weights: Weights) -> None:
 def _reader(prefix: Path) -> Iterator[Any]:
     """TensorFlow reads a path as a glob, so it is given links with plain names."""
     if not files(prefix)[0].is_file():
-        raise UserError(f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP")
+        raise UnreadableCheckpoint(
+            f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP"
+        )
     with tempfile.TemporaryDirectory() as scratch:
         for link, target in zip(files(Path(scratch, "model")), files(prefix)):
             link.symlink_to(target.resolve())
@@ -92,7 +95,7 @@ def _reader(prefix: Path) -> Iterator[Any]:
         except tf.errors.OpError as error:
             cause = error.message.replace(str(Path(scratch, "model")), str(prefix))
             if isinstance(error, _DAMAGE):
-                raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged ({cause})") from None
+                raise UnreadableCheckpoint(f"the checkpoint {prefix} is damaged ({cause})") from None
             raise UserError(f"could not read {prefix}: {cause}") from None
 
 
@@ -102,7 +105,7 @@ def read(prefix: Path, for_training: bool = False) -> Weights:
         names = reader.get_variable_to_shape_map()
         weights = {name: reader.get_tensor(name) for name in names if for_training or _OWN_VARIABLE.fullmatch(name)}
     if not all(np.isfinite(value).all() for value in weights.values()):
-        raise DamagedCheckpoint(f"the checkpoint {prefix} is damaged (some weights are not finite)")
+        raise UnreadableCheckpoint(f"the checkpoint {prefix} is damaged (some weights are not finite)")
     return weights
 
 
@@ -129,10 +132,9 @@ def architecture(weights: Weights, prefix: Path) -> Dict[str, Any]:
     return found
 
 
-def load(model: Model, weights: Weights, prefix: Path) -> None:
-    """Gives a model a checkpoint's weights, if they are exactly the ones it needs."""
-    needed = {variable.op.name: tuple(variable.shape) for variable in model.graph.get_collection("trainable_variables")}
-    misfits = [name for name, shape in needed.items() if name not in weights or weights[name].shape != shape]
+def fitting(weights: Weights, shapes: Mapping[str, Tuple[int, ...]], prefix: Path) -> Weights:
+    """A checkpoint's weights, if they are the ones that a model with these variables needs."""
+    misfits = [name for name, shape in shapes.items() if name not in weights or weights[name].shape != shape]
     if misfits:
         raise UserError(f"{prefix} is from another model: it lacks, or has other sizes for, {abridged(misfits, 2)}")
-    model.set_weights(weights)
+    return weights

@@ -16,13 +16,13 @@ FORMAT = 1
 _RAW_NAME = re.compile(r"(train|val|valid|validation|dev|test)(_data)?(\.jsonl?)?", re.IGNORECASE)
 
 
-class Data(NamedTuple):
-    path: str
+class DataFiles(NamedTuple):
+    path: Path
     files: Dict[str, List[Path]]
     raw: bool
     vocab: Optional[Path] = None
     max_bac_enc_steps: Optional[int] = None  # the length it was prepared for
-    background_setting: Optional[str] = None
+    background: Optional[str] = None  # Holl-E's setting
 
     def split(self, name: str) -> List[Path]:
         """The files that a mode reads when it wants this split."""
@@ -31,10 +31,13 @@ class Data(NamedTuple):
             raise UserError(f"{self.path} has no {name} split")
         return files
 
+    def fingerprints(self) -> Dict[str, str]:
+        """One for each split. A `.bin` file named directly is the training split; a raw one is all three."""
+        return {"train" if name == WHOLE and not self.raw else name: digest(self.files[name]) for name in self.files}
 
-def locate(data_path: str, raw_only: bool = False) -> Data:
+
+def locate(path: Path, raw_only: bool = False) -> DataFiles:
     """Looks at a folder, file or glob. In a folder, prepared data goes before raw text."""
-    path = Path(data_path)
     if path.is_dir():
         data = None if raw_only else _prepared_folder(path)
         if data:
@@ -44,17 +47,17 @@ def locate(data_path: str, raw_only: bool = False) -> Data:
             kinds = "" if raw_only else "prepared data (train.bin, val.bin, test.bin) nor "
             raise UserError(f"{path} holds no {kinds}raw text (train, val or test as .jsonl or .json)")
         return data
-    files = [path] if path.is_file() else [Path(name) for name in sorted(glob.glob(data_path)) if Path(name).is_file()]
+    files = [path] if path.is_file() else [Path(name) for name in sorted(glob.glob(str(path))) if Path(name).is_file()]
     if not files:
-        raise UserError(f"no file or folder matches {data_path}")
+        raise UserError(f"no file or folder matches {path}")
     prepared = [file.suffix.lower() == ".bin" for file in files]
     if any(prepared) and (raw_only or not all(prepared)):
         problem = "is prepared already; give raw text" if raw_only else "matches both .bin files and others"
-        raise UserError(f"{data_path} {problem}")
-    return Data(data_path, {WHOLE: files}, raw=not any(prepared))
+        raise UserError(f"{path} {problem}")
+    return DataFiles(path, {WHOLE: files}, raw=not any(prepared))
 
 
-def _prepared_folder(folder: Path) -> Optional[Data]:
+def _prepared_folder(folder: Path) -> Optional[DataFiles]:
     files = {}
     for split in SPLITS:
         chunks = sorted(folder.glob(f"chunked/{split}_*.bin"), key=lambda path: (len(path.name), path.name))
@@ -69,7 +72,7 @@ def _prepared_folder(folder: Path) -> Optional[Data]:
     if manifest and not (folder / VOCAB).exists():
         raise UserError(f"{folder} has no {VOCAB}, so its preparation did not finish: run --mode=prepare again")
     vocab = folder / VOCAB if (folder / VOCAB).exists() else None
-    return Data(str(folder), files, False, vocab, manifest.get("max_bac_enc_steps"), manifest.get("background"))
+    return DataFiles(folder, files, False, vocab, manifest.get("max_bac_enc_steps"), manifest.get("background"))
 
 
 def _refuse_stale(folder: Path) -> None:
@@ -80,7 +83,7 @@ def _refuse_stale(folder: Path) -> None:
             raise UserError(f"{folder / name} has changed since {folder} was prepared: run --mode=prepare again")
 
 
-def _raw_folder(folder: Path) -> Optional[Data]:
+def _raw_folder(folder: Path) -> Optional[DataFiles]:
     files: Dict[str, List[Path]] = {}
     for path in sorted(folder.iterdir()):
         match = _RAW_NAME.fullmatch(path.name)
@@ -89,4 +92,4 @@ def _raw_folder(folder: Path) -> Optional[Data]:
             if split in files:
                 raise UserError(f"both {files[split][0]} and {path} could be the {split} split: move one away")
             files[split] = [path]
-    return Data(str(folder), files, raw=True) if files else None
+    return DataFiles(folder, files, raw=True) if files else None

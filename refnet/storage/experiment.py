@@ -5,10 +5,10 @@ import shutil
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence
+from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
-from refnet.settings import Settings, check, refuse_changes
+from refnet.settings import ADJUSTABLE, RECORDED, Settings
 from refnet.storage import checkpoints
 from refnet.storage.data_files import VOCAB
 from refnet.util import UserError, is_locked, locked, log, read_json, remove, write_json
@@ -16,8 +16,17 @@ from refnet.util import UserError, is_locked, locked, log, read_json, remove, wr
 FORMAT = 1
 KEEP_NEWEST = 3
 KEEP_UNSCORED = 20  # end-of-epoch checkpoints that wait for `eval`
+DATA_DIR, INITIAL_WEIGHTS = "data", "initial.ckpt"
 _RECORD = "experiment.json"
 _TRAINER_LOCK = ".trainer.lock"
+
+
+class Origin(NamedTuple):
+    """What an experiment was made from."""
+
+    inputs: Mapping[str, str]  # a fingerprint of each split
+    background: str = ""  # Holl-E's setting, if known
+    init_from: str = ""
 
 
 class Experiment(NamedTuple):
@@ -26,7 +35,7 @@ class Experiment(NamedTuple):
     root: Path
     settings: Settings
     train_examples: int
-    sources: Dict[str, str]  # a fingerprint of each input it was made from
+    origin: Origin
 
     @staticmethod
     def exists(root: Path) -> bool:
@@ -40,45 +49,26 @@ class Experiment(NamedTuple):
         try:
             if record["format"] > FORMAT:
                 raise UserError(f"{root} has format {record['format']}, from a newer version of RefNet")
-            check(record["settings"])
-            return cls(root, Settings(**record["settings"]), record["train_examples"], record["sources"])
+            inputs = record["sources"]
+            origin = Origin(inputs, inputs.pop("background", ""), inputs.pop("init_from", ""))
+            return cls(root, Settings(**record["settings"]), record["train_examples"], origin)
         except (KeyError, TypeError, AttributeError) as error:
             raise UserError(f"{root / _RECORD} is damaged: {error!r}") from None
 
     def save(self) -> None:
         """Writes the record that makes the folder an experiment."""
-        record = {"train_examples": self.train_examples, "sources": self.sources, "settings": self.settings._asdict()}
+        inputs, *others = self.origin
+        sources = {**inputs, **{name: value for name, value in zip(Origin._fields[1:], others) if value}}
+        record = {"train_examples": self.train_examples, "sources": sources, "settings": self.settings.values(RECORDED)}
         write_json(self.root / _RECORD, {"format": FORMAT, **record})
-
-    def start_afresh(self) -> None:
-        """Clears what an earlier start left before its first checkpoint, and refuses a folder that is not ours."""
-        claim = self.root / ".refnet"
-        if self.steps() or (self.data_dir.exists() and not claim.exists()):
-            raise UserError(
-                f"{self.root} has data or checkpoints but no {_RECORD}: choose another --exp_name "
-                "(--init_from starts from a checkpoint)"
-            )
-        claim.touch()
-        remove([self.root / _RECORD])
-        shutil.rmtree(self.data_dir, ignore_errors=True)
 
     @property
     def data_dir(self) -> Path:
-        return self.root / "data"
+        return self.root / DATA_DIR
 
     @property
     def train_dir(self) -> Path:
         return self.root / "train"
-
-    @property
-    def initial_weights(self) -> Path:
-        """The checkpoint that `--init_from` copied, if it was given."""
-        return self.data_dir / "initial.ckpt"
-
-    @property
-    def background_setting(self) -> Optional[str]:
-        """Which of Holl-E's backgrounds it was trained on, if that is known."""
-        return self.sources.get("background")
 
     def vocab(self) -> Vocab:
         return Vocab.read(self.data_dir / VOCAB, self.settings.vocab_size)
@@ -91,10 +81,10 @@ class Experiment(NamedTuple):
             difference = next(changed, f"it has {len(other):,} words, not {len(own):,}")
             raise UserError(f"{path} is not the vocabulary of {self.root}: {difference}")
 
-    def refuse_other_settings(self, given: Mapping[str, Any], adjustable: Sequence[str] = ()) -> None:
+    def refuse_other_settings(self, given: Mapping[str, Any]) -> None:
         """Refuses any given setting that differs from this experiment's, but for the adjustable ones."""
         given = with_real_vocab_size(given, self.data_dir / VOCAB)
-        refuse_changes(self.settings, given, [name for name in given if name not in adjustable], str(self.root))
+        self.settings.refuse_changes(given, [name for name in RECORDED if name not in ADJUSTABLE], str(self.root))
 
     def split(self, name: str) -> Optional[Path]:
         path = self.data_dir / f"{name}.bin"
@@ -115,6 +105,15 @@ class Experiment(NamedTuple):
     def steps(self) -> List[int]:
         """The steps that have a checkpoint, oldest first."""
         return checkpoints.steps(self.train_dir)
+
+    def first_readable(self, steps: Sequence[int], for_training: bool = False) -> Tuple[int, checkpoints.Weights]:
+        """The first of these steps whose checkpoint can be read, and its weights."""
+        for step in steps:
+            try:
+                return step, checkpoints.read(self.checkpoint(step), for_training)
+            except checkpoints.UnreadableCheckpoint as error:
+                log.warning("Passing over a checkpoint: %s", error)
+        raise checkpoints.UnreadableCheckpoint(f"no checkpoint in {self.train_dir} can be read")
 
     def history(self) -> List[Dict[str, Any]]:
         """The validation scores of each epoch so far."""
@@ -166,6 +165,19 @@ class Experiment(NamedTuple):
 def _best_first(epochs: List[Dict[str, Any]]) -> List[int]:
     """BLEU is 0 until four words in a row are right, so ROUGE-L, and then the later epoch, breaks a tie."""
     return [e["step"] for e in sorted(epochs, key=lambda e: (e["bleu"], e["rouge_l"], e["step"]), reverse=True)]
+
+
+def start_afresh(root: Path) -> None:
+    """Clears what an earlier start left before its first checkpoint, and refuses a folder that is not ours."""
+    claim = root / ".refnet"
+    if checkpoints.steps(root / "train") or ((root / DATA_DIR).exists() and not claim.exists()):
+        raise UserError(
+            f"{root} has data or checkpoints but no {_RECORD}: choose another --exp_name "
+            "(--init_from starts from a checkpoint)"
+        )
+    claim.touch()
+    remove([root / _RECORD])
+    shutil.rmtree(root / DATA_DIR, ignore_errors=True)
 
 
 def is_training(root: Path) -> bool:

@@ -1,17 +1,18 @@
 """Raw text to a prepared folder: the splits as `.bin` files, a vocabulary, and a count of what happened."""
 
 import hashlib
+import shutil
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Callable, Counter, Dict, Iterable, Iterator, List, Optional
+from typing import Any, Callable, Counter, Dict, Iterable, Iterator, List, Optional, Sequence
 
 from refnet.corpus.conversations import MIXED_LONG_STEPS, Turn, convert, read_turns
 from refnet.corpus.tokens import fold
 from refnet.corpus.vocabulary import write_vocab
-from refnet.data import Example, write_examples
+from refnet.data import Dataset, Example, write_examples
 from refnet.progress import Progress
 from refnet.settings import Settings
-from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, Data
+from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, DataFiles
 from refnet.util import UserError, abridged, digest, log, publishing, write_json
 
 HELD_OUT_SHARE = 0.1  # of one file's documents, for validation and again for test
@@ -93,7 +94,7 @@ def _divide(turns: Callable[[], Iterator[Turn]]) -> Dict[str, Iterator[Turn]]:
     return {"train": part(distinct[2 * held :]), "val": part(distinct[held : 2 * held]), "test": part(distinct[:held])}
 
 
-def prepare(data: Data, output_dir: Path, background_setting: str, limit: Optional[int] = None) -> None:
+def prepare(data: DataFiles, output_dir: Path, background_setting: str, limit: Optional[int] = None) -> None:
     """Writes the prepared folder. It has its vocabulary only once it is whole."""
     limit = limit or default_limit(background_setting)
     if WHOLE in data.files:
@@ -132,3 +133,35 @@ def prepare(data: Data, output_dir: Path, background_setting: str, limit: Option
         write_vocab(staging / VOCAB, words)
         write_json(staging / MANIFEST, manifest)
     log.info("The training split has %s different words.", f"{len(words):,}")
+
+
+def copy_files(files: Sequence[Path], target: Path) -> None:
+    """Joins files into one."""
+    with publishing(target.parent, [target.name]) as staging, (staging / target.name).open("wb") as joined:
+        for path in files:
+            with path.open("rb") as part:
+                shutil.copyfileobj(part, joined)
+
+
+def copy_prepared(data: DataFiles, folder: Path, limit: int) -> None:
+    """Copies the splits. Every record is read, so that a bad one stops the run now and not hours later."""
+    tally = Tally()
+
+    def trainable(dataset: Dataset) -> Iterator[Example]:
+        for example in dataset:
+            flaw = example.training_flaw()
+            if flaw:
+                tally.leave_out(example.example_id, flaw)
+                continue
+            if len(example.background) > limit:
+                tally.notes[f"cut to their first {limit} background tokens (--max_bac_enc_steps)"] += 1
+            yield example
+
+    with publishing(folder, ["train.bin"]) as staging:
+        tally.kept = write_examples(staging / "train.bin", trainable(Dataset(data.split("train"))))
+    tally.report("train")
+    if not tally.kept:
+        raise UserError(f"{data.path} has no example that can be trained on")
+    for name in SPLITS[1:]:
+        if Dataset(data.files.get(name, [])).verify():
+            copy_files(data.files[name], folder / f"{name}.bin")

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Optional, Tuple
 
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
-from refnet.model import Weights
-from refnet.settings import ARCHITECTURE, LENGTH_LIMITS, Settings, refuse_changes, updated
+from refnet.settings import ARCHITECTURE, SETTINGS, Flags, Settings, checked, with_role
 from refnet.storage import checkpoints
 from refnet.storage.data_files import VOCAB
 from refnet.storage.experiment import Experiment
@@ -14,7 +13,7 @@ from refnet.util import UserError, log
 
 class SavedModel(NamedTuple):
     checkpoint: Path
-    weights: Weights
+    weights: checkpoints.Weights
     settings: Settings
     vocab: Vocab
     vocab_path: Path
@@ -22,10 +21,16 @@ class SavedModel(NamedTuple):
 
     def settings_with(self, given: Mapping[str, Any]) -> Settings:
         """Its settings with the user's, of which none may contradict the weights."""
-        given = with_real_vocab_size(given, self.vocab_path)
-        fixed = [*ARCHITECTURE, *(LENGTH_LIMITS[:2] if self.settings.position_bias else ())]
-        refuse_changes(self.settings, given, fixed, str(self.checkpoint))
-        return updated(self.settings, given)
+        given = with_real_vocab_size(checked(given, SETTINGS), self.vocab_path)
+        limits = ("max_bac_enc_steps", "max_con_enc_steps") if self.settings.position_bias else ()
+        self.settings.refuse_changes(given, [*with_role(ARCHITECTURE), *limits], str(self.checkpoint))
+        return self.settings.replace(**given)
+
+
+def named_by(flags: Flags) -> SavedModel:
+    """A checkpoint with its vocabulary needs no experiment, but is held to one that was named."""
+    alone = flags.checkpoint and not ("exp_name" in flags.given and Experiment.exists(flags.root))
+    return find(None if alone else flags.root, flags.checkpoint, flags.vocab_path)
 
 
 def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Optional[Path] = None) -> SavedModel:
@@ -51,9 +56,7 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     if vocab_path is None:
         raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
     if experiment:
-        refuse_changes(
-            experiment.settings, found, list(found), f"{experiment.root}, so {checkpoint} is another model's"
-        )
+        experiment.settings.refuse_changes(found, found, f"{experiment.root}, so {checkpoint} is another model's")
 
     settings = experiment.settings if experiment else Settings(**found)
     vocab = Vocab.read(vocab_path, settings.vocab_size)
@@ -65,18 +68,12 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment)
 
 
-def _best_readable(experiment: Experiment) -> Tuple[Path, Weights]:
+def _best_readable(experiment: Experiment) -> Tuple[Path, checkpoints.Weights]:
     steps = experiment.preferred_steps()
     if not steps:
         raise UserError(f"{experiment.root} has no checkpoint yet")
-    for step in steps:
-        try:
-            weights = checkpoints.read(experiment.checkpoint(step))
-        except UserError as error:
-            log.warning("Passing over a checkpoint: %s", error)
-            continue
-        if step != max(steps):
-            newest = experiment.checkpoint(max(steps))
-            log.info("Using step %d, the best by validation. For the newest, give --checkpoint=%s", step, newest)
-        return experiment.checkpoint(step), weights
-    raise UserError(f"no checkpoint of {experiment.root} can be read")
+    step, weights = experiment.first_readable(steps)
+    if step != max(steps):
+        newest = experiment.checkpoint(max(steps))
+        log.info("Using step %d, the best by validation. For the newest, give --checkpoint=%s", step, newest)
+    return experiment.checkpoint(step), weights

@@ -4,7 +4,7 @@ import pytest
 
 from golden_tiny import TINY, expected
 from helpers import SMALL, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
-from refnet.settings import LENGTH_LIMITS
+from refnet.settings import DATA, with_role
 from refnet.storage import checkpoints
 
 PUBLISHED = {"checkpoint": TINY / "rnn-matching" / "model.ckpt-0", "vocab_path": TINY / "vocab"}
@@ -12,7 +12,7 @@ PUBLISHED = {"checkpoint": TINY / "rnn-matching" / "model.ckpt-0", "vocab_path":
 
 def test_a_published_checkpoint_needs_no_experiment(tmp_path):
     wanted = expected("rnn-matching")
-    limits = {name: wanted["hparams"][name] for name in LENGTH_LIMITS}
+    limits = {name: wanted["hparams"][name] for name in with_role(DATA)}
     flags = {"appoint_test": f"{PUBLISHED['checkpoint']}.index", "vocab_path": TINY / "vocab", **limits}
     succeeds("test", data_path=TINY / "*.bin", output_dir=tmp_path, batch_size=2, **flags)
     lines = read_lines(tmp_path / "output.jsonl")
@@ -103,6 +103,6 @@ def test_the_published_doc2dial_checkpoint_gives_its_responses_and_scores(tmp_pa
         **limits,
     )
     pairs = zip(read_lines(tmp_path / "output.jsonl"), read_lines(golden / "test_output.jsonl"))
-    assert sum(theirs.items() <= ours.items() for ours, theirs in pairs) >= 271
+    assert sum(theirs.items() <= ours.items() for ours, theirs in pairs) == 272
     wanted, scores = read_json(golden / "test_scores.json"), read_json(tmp_path / "scores.json")
     assert {name: scores[name] for name in wanted} == pytest.approx(wanted, abs=0.01)

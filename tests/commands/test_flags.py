@@ -1,8 +1,8 @@
 import pytest
 
-from helpers import ROOT, fails, run
-from refnet.commands.flags import parse
-from refnet.settings import OPTIONS
+from helpers import ROOT, SMALL, fails, run, succeeds
+from refnet.settings import TABLE
+from refnet.storage import checkpoints
 
 
 @pytest.mark.parametrize(
@@ -33,10 +33,12 @@ def test_a_mistake_gets_a_message(mode, arguments, message, tmp_path, monkeypatc
 
 def test_help_lists_every_setting_and_no_foreign_flag():
     page = run("train", "--help").out
-    assert all(name in page for name in OPTIONS) and "logtostderr" not in page
+    assert all(name in page for name in TABLE) and "logtostderr" not in page
     assert max(map(len, page.splitlines())) <= 100
 
 
-def test_the_shipped_flag_file_has_at_most_three_settings():
-    flags = parse(["refnet", "--mode=train", f"--flagfile={ROOT / 'better.flags'}"])
-    assert 1 <= len(set(flags) & set(OPTIONS)) <= 3
+def test_the_shipped_flag_file_serves_a_whole_run(prepared, tmp_path):
+    flags = {"flagfile": ROOT / "better.flags", "log_root": tmp_path}
+    succeeds("train", data_path=prepared, max_steps=1, **SMALL, **flags)
+    assert "seq2seq/embedding/overlap" in checkpoints.read(tmp_path / "refnet/train/model.ckpt-1")
+    assert "BLEU" in succeeds("decode", **flags).out

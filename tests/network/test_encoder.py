@@ -4,14 +4,13 @@ from graphs import assert_same_function, evaluate, random
 from refnet.backend import tf
 from refnet.corpus.vocabulary import UNK
 from refnet.network.encoder import Text, _match, _overlap_feature
-from refnet.network.lstm import flagged
 from refnet.settings import Settings
 
 
 def test_matching_equals_the_literal_equations(graph):
     lengths = [(5, 1), (2, 3)]
     bs, qs, kernel = random(2, 5, 4), random(2, 3, 4), random(16, 7)
-    biases = random(flagged(bs, tf.ones([2, 5], tf.bool)).shape[2].value - 4, 7)
+    biases = random(2, 7)
     background_mask, context_mask = (tf.sequence_mask(each) for each in zip(*lengths))
     fast = _match(bs, background_mask, qs, context_mask)(kernel, biases)
     (w,) = tf.trainable_variables()

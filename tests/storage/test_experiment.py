@@ -7,14 +7,14 @@ from golden_tiny import TINY
 from helpers import ROOT, fails, named, read_json, read_lines, succeeds
 from refnet.settings import Settings
 from refnet.storage import checkpoints
-from refnet.storage.experiment import KEEP_UNSCORED, Experiment, sole_trainer
+from refnet.storage.experiment import KEEP_UNSCORED, Experiment, Origin, sole_trainer
 from refnet.util import write_json
 
 FORMAT_1 = ROOT / "tests" / "format_1"
 
 
 def with_checkpoints(root, steps):
-    experiment = Experiment(root, Settings(batch_size=1), 10, {})
+    experiment = Experiment(root, Settings(batch_size=1), 10, Origin({}))
     experiment.train_dir.mkdir()
     for step in steps:
         for path in checkpoints.files(experiment.checkpoint(step)):
@@ -64,7 +64,9 @@ def test_format_1_opens_whole(tmp_path):
     shutil.copytree(FORMAT_1 / "experiment", root)
     assert refnet.load(root).checkpoint.name == read_json(root / "validation.json")["best"]
     succeeds("decode", output_dir=tmp_path / "out", **named(root))
-    for new, old in zip(read_lines(tmp_path / "out/output.jsonl"), read_lines(FORMAT_1 / "output.jsonl")):
+    lines, released = read_lines(tmp_path / "out/output.jsonl"), read_lines(FORMAT_1 / "output.jsonl")
+    assert len(lines) == len(released) == 3
+    for new, old in zip(lines, released):
         assert (new["text"], new["quotes"], new["score"]) == (
             old["text"],
             old["quotes"],

@@ -61,7 +61,7 @@ def test_a_folder_without_its_vocabulary_is_not_taken_for_whole(raw, tmp_path):
 def test_raw_text_edited_beside_its_prepared_form_is_noticed(tmp_path):
     write_lines(tmp_path / "train.jsonl", [GOOD])
     assert "no val split" in succeeds("prepare", data_path=tmp_path, output_dir=tmp_path).err
-    assert not locate(str(tmp_path)).raw
+    assert not locate(tmp_path).raw
     write_lines(tmp_path / "train.jsonl", [GOOD, GOOD])
     assert "train.jsonl has changed" in fails("train", data_path=tmp_path, log_root=tmp_path)
 
@@ -69,7 +69,7 @@ def test_raw_text_edited_beside_its_prepared_form_is_noticed(tmp_path):
 def test_mixed_long_carries_its_limit(tmp_path):
     write_lines(tmp_path / "train_data.json", [{**GOOD, "background": None, "full_reduced": "the bridge"}])
     succeeds("prepare", data_path=tmp_path, output_dir=tmp_path / "out", background="mixed-long")
-    assert locate(str(tmp_path / "out")).max_bac_enc_steps == 1200
+    assert locate(tmp_path / "out").max_bac_enc_steps == 1200
 
 
 def test_the_published_chunks_are_found_in_order(tmp_path):
@@ -77,7 +77,7 @@ def test_the_published_chunks_are_found_in_order(tmp_path):
     chunks = [tmp_path / "chunked" / f"val_{number:03}.bin" for number in (0, 101, 1000)]
     for chunk in chunks:
         chunk.touch()
-    assert locate(str(tmp_path)).split("val") == chunks
+    assert locate(tmp_path).split("val") == chunks
 
 
 @pytest.mark.slow

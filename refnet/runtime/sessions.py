@@ -1,0 +1,84 @@
+"""Sessions, cheap calls into them, and tensors that stay on the device between calls."""
+
+import os
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Iterator, List, Mapping, Optional, Sequence, Tuple
+
+import numpy as np
+
+from refnet.backend import CallableOptions, tf
+from refnet.runtime.devices import check_gpus, visible_gpus
+from refnet.util import log
+
+# A BiLSTM's directions fill two cores, and splitting each op as well would only cost.
+_WHOLE_OPS = (os.cpu_count() or 1) <= 2
+if _WHOLE_OPS:  # or a process's first session would set the threads of all, and with them the order of sums
+    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+
+
+@lru_cache(maxsize=None)
+def _announce(device: str) -> None:
+    log.info("Device: %s", device)
+
+
+def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
+    """Opens a session on the given GPU, else the first, else the CPU, and says which."""
+    check_gpus()
+    config = tf.ConfigProto(allow_soft_placement=True)
+    config.gpu_options.allow_growth = True
+    if _WHOLE_OPS:
+        config.intra_op_parallelism_threads = 1
+    if gpu is not None:
+        config.gpu_options.visible_device_list = str(gpu)
+    # The graph is written in its fast form. Grappler would add seconds to the launch, and would
+    # regroup sums into an op whose order of addition varies from run to run.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    session = tf.Session(graph=graph, config=config)
+    on_gpu = any(device.device_type == "GPU" for device in session.list_devices())
+    _announce(f"GPU {gpu or 0} ({visible_gpus()[gpu or 0].name})" if on_gpu else "CPU")
+    return session
+
+
+class Call:
+    """`session.run` with its feeds and fetches looked up once, which otherwise takes as long as a small step."""
+
+    def __init__(self, session: tf.Session, feeds: Any, fetches: Any, targets: Sequence[tf.Operation] = ()) -> None:
+        feeds, fetches = tf.nest.flatten(feeds), map(tf.identity, tf.nest.flatten(fetches))  # one may be fed too
+        feed, fetch, target = ([each.name for each in group] for group in (feeds, fetches, targets))
+        options = CallableOptions(feed=feed, fetch=fetch, target=target)
+        options.run_options.inter_op_thread_pool = -1  # the calling thread: waking another costs more than it gains
+        self._prepared = lru_cache(maxsize=None)(lambda: session._make_callable_from_options(options))
+        self._types = [tensor.dtype.as_numpy_dtype for tensor in feeds]
+
+    def __call__(self, *values: Any) -> List[np.ndarray]:
+        return self._prepared()(*map(np.asarray, values, self._types))
+
+
+class Held:
+    """Tensors that one run computes and later runs read, by their handles, without their leaving the device."""
+
+    def __init__(self, session: tf.Session, tensors: Any) -> None:
+        self._session, self._tensors = session, tensors
+        self._keep = [tf.raw_ops.GetSessionHandle(value=tensor) for tensor in tf.nest.flatten(tensors)]
+        self.handles = [tf.placeholder(tf.string, []) for _ in self._keep]
+        self._free = Call(session, self.handles, [], [tf.raw_ops.DeleteSessionTensor(handle=h) for h in self.handles])
+
+    @contextmanager
+    def holding(self, fetches: Any, feed: Mapping[tf.Tensor, Any]) -> Iterator[Tuple[List[bytes], Any]]:
+        """Yields the values of `handles`, and of `fetches` from the same run."""
+        kept, fetched = self._session.run([self._keep, fetches], feed)
+        handles = [handle.get_raw_handle().encode() for handle in kept]
+        try:
+            yield handles, fetched
+        finally:
+            self._free(*handles)
+
+    def rows(self, rows: tf.Tensor) -> Any:
+        """Some rows of each tensor that `handles` stand for."""
+        gathered = []
+        for handle, tensor in zip(self.handles, tf.nest.flatten(self._tensors)):
+            gathered.append(tf.gather(tf.raw_ops.GetSessionTensor(handle=handle, dtype=tensor.dtype), rows))
+            gathered[-1].set_shape(tensor.shape)
+        return tf.nest.pack_sequence_as(self._tensors, gathered)

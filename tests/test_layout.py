@@ -1,0 +1,44 @@
+import ast
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT
+
+# From the top down: a module may import those in its own row or below.
+LAYERS = [
+    "run_summarization",
+    "commands",
+    "api",
+    "storage",
+    "responses scoring",
+    "beam_search",
+    "model",
+    "network hybrid_decoder attention_util runtime",
+    "batcher",
+    "corpus",
+    "data",
+    "settings progress backend util",
+]
+
+
+def test_imports_point_down():
+    level = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
+    for path in set((ROOT / "refnet").rglob("*.py")) - {ROOT / "refnet" / "__init__.py"}:
+        own = level[path.relative_to(ROOT / "refnet").parts[0].replace(".py", "")]
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("refnet"):
+                imported = {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names}
+                assert min(level[name] for name in imported) >= own, (path, imported)
+
+
+@pytest.mark.slow
+def test_attention_util_works_alone(tmp_path):
+    (tmp_path / "attention_util.py").write_bytes((ROOT / "attention_util.py").read_bytes())
+    code = (
+        "import sys, attention_util as a\n"
+        "context, _ = a.attention_context_vector(a.tf.ones([2, 3, 4]), a.tf.ones([2, 5]))\n"
+        "print(context.shape, 'refnet' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"(2, 4) False\n"
