@@ -41,6 +41,7 @@ $(VENV)/.horovod: $(VENV)/.requirements-dev
 		--no-build-isolation $$(grep -o 'horovod==[0-9.]*' setup.py)
 	@touch $@
 
+$(VENV)/.requirements-dev: requirements-serve.txt requirements-pretrained.txt
 $(VENV)/.requirements $(VENV)/.requirements-dev: $(VENV)/.%: %.txt requirements.txt
 	@scripts/make-venv.sh $(VENV) $< $(PYTHON_VERSIONS)
 	@touch $@

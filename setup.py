@@ -1,11 +1,24 @@
 """The package: `refnet`, whose links to the eight scripts become copies, and `attention_util` by itself."""
 
 from pathlib import Path
+from typing import List
 
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-LINES = (HERE / "requirements.txt").read_text(encoding="utf-8").splitlines()
+SCORING = HERE / "refnet" / "scoring"
+
+
+def requirements(name: str) -> List[str]:
+    """The lines of a requirements file, without its comments."""
+    lines = (HERE / name).read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def pages() -> List[str]:
+    """Every file under `pages/`, listed because Python 3.6's setuptools has no recursive pattern."""
+    return [str(path.relative_to(SCORING)) for path in SCORING.glob("pages/**/*") if path.is_file()]
+
 
 setup(
     name="refnet",
@@ -16,8 +29,12 @@ setup(
     python_requires=">=3.6.1,<3.9",
     py_modules=["attention_util"],
     packages=find_packages(include=["refnet", "refnet.*"]),
-    package_data={"refnet.scoring": ["report.html"]},
-    install_requires=[line for line in LINES if line and not line.startswith("#")],
-    extras_require={"horovod": ["horovod==0.28.1"]},
+    package_data={"refnet.scoring": ["report.html", *pages()]},
+    install_requires=requirements("requirements.txt"),
+    extras_require={
+        "horovod": ["horovod==0.28.1"],
+        "pretrained": requirements("requirements-pretrained.txt"),
+        "serve": requirements("requirements-serve.txt"),
+    },
     entry_points={"console_scripts": ["refnet = refnet.run_summarization:main"]},
 )
