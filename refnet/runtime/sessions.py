@@ -8,8 +8,8 @@ from typing import Any, Iterator, List, Mapping, Optional, Sequence, Tuple
 import numpy as np
 
 from refnet.backend import CallableOptions, tf
-from refnet.runtime.devices import check_gpus, visible_gpus
-from refnet.util import log
+from refnet.runtime.devices import USE_THE_CPU, Gpu, choose_gpu, confined_to, device_warning
+from refnet.util import UserError, log
 
 # A BiLSTM's directions fill two cores, and splitting each op as well would only cost.
 _WHOLE_OPS = (os.cpu_count() or 1) <= 2
@@ -18,26 +18,32 @@ if _WHOLE_OPS:  # or a process's first session would set the threads of all, and
 
 
 @lru_cache(maxsize=None)
-def _announce(device: str) -> None:
-    log.info("Device: %s", device)
+def _announce(gpu: Optional[Gpu]) -> None:
+    log.info("Device: %s", f"GPU {gpu.ordinal} ({gpu.name})" if gpu else "CPU")
+    warning = device_warning(gpu)
+    if warning:
+        log.warning("%s", warning)
 
 
 def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
     """Opens a session on the given GPU, else the first, else the CPU, and says which."""
-    check_gpus()
-    config = tf.ConfigProto(allow_soft_placement=True)
-    config.gpu_options.allow_growth = True
+    chosen = choose_gpu(gpu)
+    config = confined_to(chosen)
+    config.allow_soft_placement = True
     if _WHOLE_OPS:
         config.intra_op_parallelism_threads = 1
-    if gpu is not None:
-        config.gpu_options.visible_device_list = str(gpu)
     # The graph is written in its fast form. Grappler would add seconds to the launch, and would
     # regroup sums into an op whose order of addition varies from run to run.
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
-    session = tf.Session(graph=graph, config=config)
+    try:
+        session = tf.Session(graph=graph, config=config)
+    except tf.errors.OpError as error:
+        if not chosen:
+            raise
+        raise UserError(f"TensorFlow could not open the {chosen.name}: {error.message}\n{USE_THE_CPU}") from None
     on_gpu = any(device.device_type == "GPU" for device in session.list_devices())
-    _announce(f"GPU {gpu or 0} ({visible_gpus()[gpu or 0].name})" if on_gpu else "CPU")
+    _announce(chosen if on_gpu else None)
     return session
 
 

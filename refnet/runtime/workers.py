@@ -4,7 +4,7 @@ import os
 from typing import Any, List, Optional
 
 from refnet.backend import tf
-from refnet.runtime.devices import check_gpus
+from refnet.runtime.devices import choose_gpu
 from refnet.runtime.sessions import new_session
 from refnet.util import UserError
 
@@ -23,12 +23,12 @@ class Workers:
         """Joins the other workers, if a launcher started several."""
         if all(os.environ.get(name, "1") == "1" for name in ("HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE")):
             return cls()
-        check_gpus()
         try:
             import horovod.tensorflow as horovod
         except ImportError as error:
             raise UserError(f"training with several workers needs Horovod with TensorFlow support: {error}") from None
         horovod.init()
+        choose_gpu(horovod.local_rank())  # a refusal should come before an experiment is made
         return cls(horovod)
 
     def share(self, rows: int) -> range:

@@ -1,26 +1,166 @@
+"""No GPU is needed: the driver, TensorFlow's build and its sessions are mocks."""
+
+import logging
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from refnet import backend
-from refnet.runtime import devices
+from refnet.backend import tf
+from refnet.runtime import devices, sessions
 from refnet.runtime.sessions import new_session
+from refnet.runtime.workers import Workers
 from refnet.util import UserError
 
+V100, A100, H100, B200 = ("V100", 7), ("A100", 8), ("H100", 9), ("B200", 10)
+NO_DEVICE, STUB, MISMATCH = 100, 34, 803
 
-@pytest.mark.parametrize("cuda, generation, refused", [("10", 8, True), ("10", 7, False), ("12", 8, False)])
-def test_cuda_10_refuses_ampere_before_opening_a_session(monkeypatch, cuda, generation, refused):
-    monkeypatch.setattr(backend.build_info, "cuda_version_number", cuda, raising=False)
-    monkeypatch.setattr(devices, "visible_gpus", lambda: [devices.Gpu("Mock GPU", generation)])
-    if refused:
-        monkeypatch.setattr(backend.tf, "Session", None)
-        with pytest.raises(UserError, match=r"(?s)Mock GPU.*--build-arg BASE=nvcr.io.*CUDA_VISIBLE_DEVICES"):
-            new_session(backend.tf.Graph())
-    else:
-        assert new_session(backend.tf.Graph()).list_devices()
+
+class Driver:
+    """The calls of libcuda that we make. Each returns an error code, and writes its answer through a pointer."""
+
+    def __init__(self, gpus, version, status):
+        self.gpus, self.version, self.status = gpus, version, status
+
+    def cuInit(self, flags):
+        return self.status
+
+    def cuDriverGetVersion(self, version):
+        version._obj.value = self.version
+
+    def cuDeviceGetCount(self, count):
+        count._obj.value = len(self.gpus)
+
+    def cuDeviceGet(self, device, ordinal):
+        device._obj.value = ordinal
+
+    def cuDeviceGetName(self, name, size, device):
+        name.value = self.gpus[device.value][0].encode()
+
+    def cuDeviceGetAttribute(self, value, attribute, device):
+        value._obj.value = self.gpus[device.value][1]
+
+
+@pytest.fixture
+def machine(monkeypatch, caplog):
+    """Sets up a machine, and returns the list that will hold the options of each session opened on it."""
+
+    def set_up(*gpus, cuda="12.1", driver=12010, status=0, usable=True):
+        configs = []
+
+        def session(config, graph=None):
+            configs.append(config)
+            kinds = ["CPU", "GPU"] if gpus and cuda and usable and not status else ["CPU"]
+            return SimpleNamespace(list_devices=lambda: [SimpleNamespace(device_type=kind) for kind in kinds])
+
+        build = {"is_cuda_build": True, "cuda_version_number": cuda} if cuda else {"is_cuda_build": False}
+        monkeypatch.setattr(devices, "build_info", SimpleNamespace(**build))
+        monkeypatch.setattr(devices.ctypes, "CDLL", lambda name: Driver(gpus, driver, status))
+        monkeypatch.setattr(tf, "Session", session)
+        return configs
+
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    caplog.set_level(logging.INFO, "refnet")
+    sessions._announce.cache_clear()
+    yield set_up
+    sessions._announce.cache_clear()
+
+
+def listed(configs):
+    return [config.gpu_options.visible_device_list for config in configs]
+
+
+@pytest.mark.parametrize(
+    "gpu, cuda, driver",
+    [(V100, "10.0", 10000), (V100, "10", 12040), (A100, "12.1", 12000), (H100, "12.1", 13000)],
+)
+def test_every_session_of_a_process_opens_only_the_first_gpu(machine, caplog, gpu, cuda, driver):
+    configs = machine(gpu, B200, cuda=cuda, driver=driver)
+    new_session(tf.Graph())
+    new_session(tf.Graph())
+    assert listed(configs) == ["0", "0"]
+    assert caplog.messages == [f"Device: GPU 0 ({gpu[0]})"]
+
+
+def test_a_worker_opens_its_own_gpu(machine, caplog):
+    configs = machine(A100, H100)
+    new_session(tf.Graph(), 1)
+    assert listed(configs) == ["1"]
+    assert caplog.messages == ["Device: GPU 1 (H100)"]
+
+
+@pytest.mark.parametrize("status", [NO_DEVICE, STUB])
+@pytest.mark.parametrize("worker", [None, 1])
+def test_without_a_gpu_none_is_listed_and_nothing_is_wrong(machine, caplog, status, worker):
+    configs = machine(status=status)
+    new_session(tf.Graph(), worker)
+    assert listed(configs) == [""]
+    assert caplog.messages == ["Device: CPU"]
+
+
+@pytest.mark.parametrize("hidden", ["", "-1"])
+@pytest.mark.parametrize("trouble", [{"cuda": None}, {"cuda": "10.0"}, {"driver": 11040}, {"status": MISMATCH}])
+def test_hidden_gpus_get_no_warning(machine, monkeypatch, caplog, hidden, trouble):
+    configs = machine(A100, **trouble)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
+    new_session(tf.Graph())
+    assert listed(configs) == [""]
+    assert caplog.messages == ["Device: CPU"]
+
+
+@pytest.mark.parametrize(
+    "gpu, trouble, device, words",
+    [
+        (V100, {"cuda": None}, "CPU", ["V100", "CPU build", "docker build -t refnet ."]),
+        (A100, {"cuda": None}, "CPU", ["A100", "CPU build", "BASE=nvcr.io"]),
+        (V100, {"cuda": "10.0", "usable": False}, "CPU", ["V100", "libraries", "TF_CPP_MIN_LOG_LEVEL=0"]),
+        (A100, {"status": MISMATCH}, "CPU", ["CUDA error 803", "nvidia-smi"]),
+        (B200, {}, "GPU 0 (B200)", ["B200 is newer", "golden_tiny.py"]),
+    ],
+)
+def test_trouble_with_a_gpu_is_explained_once(machine, caplog, gpu, trouble, device, words):
+    machine(gpu, **trouble)
+    new_session(tf.Graph())
+    new_session(tf.Graph())
+    announcement, warning = caplog.records
+    assert announcement.getMessage() == f"Device: {device}"
+    assert warning.levelno == logging.WARNING
+    assert all(word in warning.getMessage() for word in words)
+
+
+@pytest.mark.parametrize(
+    "trouble, advice",
+    [({"cuda": "10.0"}, "--build-arg BASE=nvcr.io"), ({"driver": 11080}, "driver 525 or later.*nvidia_entrypoint.sh")],
+)
+def test_a_gpu_that_would_go_wrong_is_refused_before_a_session_opens(machine, trouble, advice):
+    configs = machine(A100, **trouble)
+    with pytest.raises(UserError, match=f"(?s)A100.*{advice}.*CUDA_VISIBLE_DEVICES"):
+        new_session(tf.Graph())
+    assert not configs
+
+
+def test_a_gpu_that_cannot_be_opened_is_named_with_the_cause(machine, monkeypatch):
+    def full(**_):
+        raise tf.errors.InternalError(None, None, "out of memory")
+
+    machine(A100)
+    monkeypatch.setattr(tf, "Session", full)
+    with pytest.raises(UserError, match="A100: out of memory"):
+        new_session(tf.Graph())
+
+
+def test_a_worker_without_a_gpu_of_its_own_is_refused_as_it_joins(machine, monkeypatch):
+    machine(A100, A100)
+    horovod = SimpleNamespace(init=lambda: None, local_rank=lambda: 2)
+    monkeypatch.setitem(sys.modules, "horovod", SimpleNamespace(tensorflow=horovod))
+    monkeypatch.setitem(sys.modules, "horovod.tensorflow", horovod)
+    monkeypatch.setenv("HOROVOD_SIZE", "3")
+    with pytest.raises(UserError, match=r"more workers than visible GPUs \(2\)"):
+        Workers.join()
 
 
 @pytest.mark.slow
