@@ -70,3 +70,15 @@ def test_a_killed_worker_ends_the_others_and_the_same_command_resumes(prepared, 
     assert launcher.returncode != 0 and not workers(root)
     assert "Resuming" in finish(start("train", TWO_WORKERS, **flags))
     assert checkpoints.steps(root / "train")[-1] == 100
+
+
+@pytest.mark.parametrize("signalled", ["launcher", "workers"])
+def test_sigterm_lets_the_first_worker_save(prepared, tmp_path, signalled):
+    root = tmp_path / "run"
+    launcher = start("train", TWO_WORKERS, data_path=prepared, max_steps=100_000, **SMALL, **named(root))
+    wait_for(lambda: checkpoints.steps(root / "train"), launcher)
+    for process in [launcher.pid] if signalled == "launcher" else workers(root).values():
+        os.kill(process, signal.SIGTERM)
+    output = launcher.communicate(timeout=120)[0]
+    assert "Stopped." in output and not workers(root)
+    assert checkpoints.steps(root / "train")[-1] == len(losses(root))
