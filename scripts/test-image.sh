@@ -29,15 +29,23 @@ buildah run "$base" python3 -m pip install --quiet --no-cache-dir --prefer-binar
   $(grep -E '^(tensorflow|numpy|protobuf)' "$root/requirements.txt" | cut -d';' -f1)
 installed() { buildah run "$1" sh -c "stat -c '%n %Y' $python_home/lib/*/site-packages/tensorflow-* $python_home/lib/*/site-packages/numpy-*"; }
 before=$(installed "$base")
+# Extra indexes, in both of the places that can set one. They are folders, so that no host is ever asked.
+mkdir -p "$files"/indexes/{gone.ngc.nvidia.com,own-in-file,own-in-variable}
+printf '[global]\nextra-index-url =\n  file:///indexes/gone.ngc.nvidia.com\n  file:///indexes/own-in-file\n' >"$files/etc/pip.conf"
+buildah config --env "PIP_EXTRA_INDEX_URL=file:///indexes/own-in-variable file:///indexes/gone.ngc.nvidia.com" "$base"
 buildah commit --quiet --rm "$base" stand-in
 
 echo "== The image"
-buildah bud --quiet --pull-never --build-arg BASE=localhost/stand-in --tag refnet "$root"
+buildah bud --pull-never --build-arg BASE=localhost/stand-in --tag refnet "$root" >"$work/build.log" 2>&1 ||
+  { cat "$work/build.log"; exit 1; }
+indexes=$(grep 'Looking in indexes' "$work/build.log")
+[[ $indexes != *nvidia* ]] || { echo "the build asked NVIDIA's index"; exit 1; }
+[[ $indexes = *own-in-file* && $indexes = *own-in-variable* ]] || { echo "the build lost a user's index"; exit 1; }
 container=$(buildah from --pull-never localhost/refnet)
 [ "$(installed "$container")" = "$before" ] || { echo "the base's TensorFlow or numpy was replaced"; exit 1; }
 entry=$(buildah inspect --type image --format '{{index .OCIv1.Config.Entrypoint 0}}' localhost/refnet)
 
-echo "== Train, stop, resume and decode, as another user, in a mounted folder"
+echo "== Train, stop as process 1, resume and decode, as another user, in a mounted folder"
 data=$work/data
 install -d -m 777 "$data"
 chmod a+x "$work"
@@ -46,11 +54,20 @@ for town in Zoë Åsa Noé Léa; do
   echo "{\"background\": \"$town keeps a café by the bridge.\", \"context\": \"Who?\", \"response\": \"$town keeps a café.\"}"
 done >"$data/café.jsonl"
 train=(--mode=train --data_path=café.jsonl --hidden_dim=8 --emb_dim=8)
-# shellcheck disable=SC2016
-in_image sh -c '"$@" --max_steps=100000 & until [ -e log/refnet/validation.json ] || ! kill -0 $!; do sleep 0.2; done
-                kill -TERM $!; wait $!; [ $? = 143 ]' sh "$entry" "${train[@]}"
+# Process 1 gets only the signals that it handles. /proc is the outer one, so it gives the id to signal.
+cat >"$data/stop.sh" <<'END'
+unshare --pid --kill-child setpriv --reuid=4321 --regid=4321 --clear-groups \
+  sh -c '[ $$ = 1 ] && read -r id _ </proc/self/stat && echo "$id" >id && exec "$@"' sh "$@" &
+until [ -e log/refnet/validation.json ]; do kill -0 $! || exit 1; sleep 0.2; done
+kill -TERM "$(cat id)"
+timeout 60 tail --pid=$! -f /dev/null || kill -KILL "$(cat id)"
+wait $!
+[ $? = 143 ]
+END
+buildah run --cap-add CAP_SYS_ADMIN --volume "$data:/data" "$container" -- bash stop.sh "$entry" "${train[@]}" --max_steps=100000
 in_image "$entry" "${train[@]}" --max_steps=40
 in_image "$entry" --mode=decode --output_dir=résultats
 grep -q café "$data/résultats/output.jsonl"
 in_image python3 /opt/refnet/tests/golden_tiny.py
+in_image python3 -c 'import cheroot.wsgi, huggingface_hub, tokenizers'
 echo "The image works."
