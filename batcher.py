@@ -22,6 +22,7 @@ class Counts(NamedTuple):
     switch: float
     generation: float
     reference: float
+    answerability: float
 
 
 class Text(NamedTuple):
@@ -38,6 +39,8 @@ class Labels(NamedTuple):
     span_steps: Any  # [B, K]: the span's first
     labelled: Any  # [B]: whether the span starts inside the cut background
     span_ends: Any  # [B, 2]: its first and last token there
+    answerable: Any  # [B]
+    judged: Any  # [B]: whether `answerable` is known
 
 
 class _Row(NamedTuple):
@@ -58,7 +61,9 @@ def _encode(example: Example, vocab: Vocab, settings: Settings) -> _Row:
     def extended(tokens: Sequence[str]) -> List[int]:
         return [unknown.get(word, index) for word, index in zip(tokens, vocab.ids(tokens))]
 
-    targets = [] if example.response is None else [*extended(example.response), STOP][: settings.max_dec_steps]
+    targets = [*extended(example.response), STOP][: settings.max_dec_steps] if example.response else []
+    if not settings.parts.copies:
+        targets = [UNK if target >= len(vocab) else target for target in targets]
     context = extended(example.context[-settings.max_con_enc_steps :])
     return _Row(background_ids or [UNK], context, targets, list(unknown))
 
@@ -104,10 +109,13 @@ class Batch:
             span_steps=real & (step == r_start[:, None]),
             labelled=(b_start >= 0) & (b_start < background.lengths),
             span_ends=np.clip(np.stack([b_start, b_end], 1), 0, background.lengths[:, None] - 1),
+            answerable=np.array([example.answerable is not False for example in self.examples]),
+            judged=np.array([bool(example.response) or example.answerable is False for example in self.examples]),
         )
         self.backgrounds = [row.background for row in rows]
         self.arrays = (background, context, inputs, labels)
-        self.counts = Counts(labels.word_steps.sum() + labels.span_steps.sum(), real.sum(), 2 * labels.labelled.sum())
+        switched, judged = labels.word_steps | labels.span_steps, labels.judged & settings.answerability
+        self.counts = Counts(switched.sum(), real.sum(), 2 * labels.labelled.sum(), judged.sum())
 
     def word(self, row: int, word_id: int) -> str:
         """The word that an extended id stands for in one row."""

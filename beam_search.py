@@ -19,14 +19,16 @@ from refnet.corpus.vocabulary import START, STOP
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, State
 from refnet.model import Encoded, Model
 from refnet.settings import Settings
+from refnet.span_choice import FLOOR, Band, Spans
 
-_FLOOR = 1e-30  # keeps the logarithm of an underflowed probability finite
+_LOOP_RUN = 4  # the run of tokens that `avoid_loops` does not let come twice
 
 
 class Action(NamedTuple):
     choice: Union[int, Tuple[int, int]]  # an extended word id, or a span's first and last token
     switch: np.ndarray  # the switcher's probabilities when it was chosen
     copied: bool = False  # a word that owes more to the background than to the vocabulary
+    certainty: float = 1.0  # the share of its tokens that can be expected to be right
 
 
 class Hypothesis(NamedTuple):
@@ -47,7 +49,7 @@ Offers = Iterator[Hypothesis]  # best first, and made only when asked for
 
 
 def _log(probabilities: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(probabilities, _FLOOR))
+    return np.log(np.maximum(probabilities, FLOOR))
 
 
 def _cost(hypothesis: Hypothesis) -> float:
@@ -55,23 +57,28 @@ def _cost(hypothesis: Hypothesis) -> float:
 
 
 def _take(arrays: Any, rows: Sequence[int]) -> Any:
-    return type(arrays)(*(part[rows] for part in arrays))
+    """Some rows of a State or a Decision."""
+    return type(arrays)(*(tuple(a[rows] for a in part) if isinstance(part, tuple) else part[rows] for part in arrays))
 
 
 class Repeats:
-    """The rule that no run of n tokens occurs twice. With n = 0, anything may."""
+    """The rule that no run of n tokens occurs twice. With n = 0, anything may.
 
-    def __init__(self, tokens: Tuple[int, ...], n: int) -> None:
-        self._tokens, self._n = tokens, n
-        self._seen = set(zip(*(tokens[start:] for start in range(n))))
+    `avoid_loops` is a milder form. It lets a quote repeat itself, as the background did, but no word come four times.
+    """
+
+    def __init__(self, tokens: Tuple[int, ...], settings: Settings) -> None:
+        self.mild = settings.avoid_loops and not settings.no_repeat_ngram
+        self._tokens, self.n = tokens, _LOOP_RUN if self.mild else settings.no_repeat_ngram
+        self._seen = set(zip(*(tokens[start:] for start in range(self.n))))
 
     def first(self, more: Sequence[int]) -> Optional[int]:
         """The index of the first token in `more` that would break it."""
-        text, added = (*self._tokens, *more), set()
-        for end in range(max(len(self._tokens) + 1, self._n), len(text) + 1) if self._n else ():
-            run = text[end - self._n : end]
-            if run in self._seen or run in added:
-                return end - 1 - len(self._tokens)
+        text, added, written = (*self._tokens, *more), set(), len(self._tokens)
+        for end in range(max(written + 1, self.n), len(text) + 1) if self.n else ():
+            run = text[end - self.n : end]
+            if run in self._seen or (len(set(run)) == 1 and end - self.n < written if self.mild else run in added):
+                return end - 1 - written
             added.add(run)
         return None
 
@@ -84,13 +91,13 @@ class Beam:
         self.live = [Hypothesis(slot=row)]
         self._done: Dict[Tuple[int, ...], Hypothesis] = {}
         self._background = batch.backgrounds[row]
-        self._can_quote = settings.actions != "generate" and bool(batch.examples[row].background)
+        self._can_quote = (
+            settings.parts.spans and settings.actions != "generate" and bool(batch.examples[row].background)
+        )
         self._only_quotes = settings.actions == "quote"
         self._min_length = max(settings.min_dec_steps, self._only_quotes)
-        # The band of allowed spans is indexed [first, last - first].
-        length = len(self._background)
-        last = np.arange(length)[:, None] + np.arange(min(settings.max_span_len + 1, length))
-        self._allowed, self._last = last < length, np.minimum(last, length - 1)
+        self._max_length = settings.max_dec_steps if settings.parts.words else 1  # without a decoder, one span is all
+        self._band = Band(len(self._background), settings.max_span_len)
 
     def quotes(self, parent: Hypothesis, switch: np.ndarray) -> bool:
         """Whether a span may come next. At width 1 the switcher decides, unless no word is allowed."""
@@ -100,33 +107,39 @@ class Beam:
 
     def words(self, parent: Hypothesis, switch: np.ndarray, words: np.ndarray, *parts: np.ndarray) -> Offers:
         """The parent's extensions by a word, from the candidates' predicted and copied parts. STOP is the first."""
-        (predicted, copied), repeats = parts, Repeats(parent.tokens, self._settings.no_repeat_ngram)
+        (predicted, copied), repeats = parts, Repeats(parent.tokens, self._settings)
         gains = _log(predicted + copied) + self._settings.word_reward
         skipped = {STOP} if len(parent.tokens) < self._min_length else set()
         for index in [0] if self._only_quotes else np.argsort(-(predicted + copied), kind="stable"):
             word = int(words[index])
             if word not in skipped and repeats.first([word]) is None:
-                action = Action(word, switch, copied=bool(copied[index] > predicted[index]))
+                action = Action(
+                    word, switch, bool(copied[index] > predicted[index]), float(predicted[index] + copied[index])
+                )
                 yield parent.then(action, [] if word == STOP else [word], gains[index])
             skipped.add(word)
 
     def spans(self, parent: Hypothesis, switch: np.ndarray, start: np.ndarray, end: np.ndarray) -> Offers:
-        """The parent's extensions by a span. At width 1 the best is the one with the highest start_i end_j."""
-        joint = start[: len(self._last), None].astype(np.float64) * end[self._last] * self._allowed
-        # A token is in the span if that starts at or before it, and has not ended before it.
-        starting, ending = joint.sum(1), np.bincount(self._last.ravel(), joint.ravel())
-        inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), _FLOOR)
-        gains = _log(switch[REFER]) + np.cumsum((_log(inside) + self._settings.quote_reward)[self._last], axis=1)
-        merit = np.where(self._allowed, joint if self._settings.beam_size == 1 else gains, -np.inf)
+        """The parent's extensions by a span. The paper's best is the one with the highest start_i end_j."""
+        settings, spans = self._settings, Spans(self._band, start, end)
+        gains = _log(switch[REFER]) + np.cumsum((_log(spans.inside) + settings.quote_reward)[self._band.last], axis=1)
+        if settings.beam_size > 1:
+            merit = gains
+        else:
+            merit = spans.joint if settings.span_choice == "likeliest" else spans.expected_f1()
+        merit = np.where(self._band.allowed, merit, -np.inf)
 
-        repeats = Repeats(parent.tokens, self._settings.no_repeat_ngram)
+        repeats = Repeats(parent.tokens, self._settings)
         while merit.max() > -np.inf:
             first, more = divmod(int(merit.argmax()), merit.shape[1])
             tokens = self._background[first : first + more + 1]
             repeat = repeats.first(tokens)
             if repeat is None:
                 merit[first, more] = -np.inf
-                yield parent.then(Action((first, first + more), switch), tokens, gains[first, more])
+                action = Action((first, first + more), switch, certainty=spans.overlap(first, first + more))
+                yield parent.then(action, tokens, gains[first, more])
+            elif repeats.mild and settings.beam_size == 1:
+                return  # it has nothing new to quote, and the next best span would be one that it does not want
             else:
                 merit[first, repeat:] = -np.inf
 
@@ -134,7 +147,7 @@ class Beam:
         """Keeps the best of the offers, one for each text. A finished one keeps its place, so the beam narrows."""
         live: Dict[Tuple[int, ...], Hypothesis] = {}
         for hypothesis in heapq.merge(*offers, key=_cost):
-            if hypothesis.stopped or len(hypothesis.tokens) >= self._settings.max_dec_steps:
+            if hypothesis.stopped or len(hypothesis.tokens) >= self._max_length:
                 self._done[hypothesis.tokens] = min(
                     hypothesis, self._done.get(hypothesis.tokens, hypothesis), key=_cost
                 )
@@ -169,15 +182,17 @@ def _next_actions(
             offer(index, beams[index].spans(parents[index], switch[index], *pointers))
 
     writing = [index for index in everyone if settings.beam_size > 1 or not offers[index]]
-    if writing:
+    if writing and settings.parts.words:
         # STOP may be ruled out, and so may each word written so far.
-        top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram)
+        top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram or settings.avoid_loops)
         for index, *words in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
             offer(index, beams[index].words(parents[index], switch[index], *words))
 
     for index in everyone:
         # With every action ruled out, all that is left is to stop.
-        for each in offers[index] or [iter([parents[index].then(Action(STOP, switch[index]), [], _log(0))])]:
+        for each in offers[index] or [
+            iter([parents[index].then(Action(STOP, switch[index], certainty=0), [], _log(0))])
+        ]:
             yield beams[index], each
 
 

@@ -3,7 +3,7 @@
 import struct
 from array import array
 from bisect import bisect_right
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence, Union
 
@@ -14,6 +14,8 @@ from refnet.util import UserError
 
 MAX_RECORD_BYTES = 100_000_000
 _HEADER = struct.Struct("<q")
+_PUBLISHED_FIELDS = 9
+_LISTS = ("turns", "references", "reference_spans")
 _INDICES = ("b_start", "b_end", "r_start", "r_end")
 
 
@@ -33,29 +35,39 @@ class Example(NamedTuple):
     span_found: bool = False  # no span was given, so we looked for one
     source: str = ""  # the background as it was written, if known
     source_start: int = 0  # where `source` begins in the whole document
+    shortened: bool = False  # the background is a window of that document
+    turns: Sequence[str] = ()  # the context as it was written
+    response_text: str = ""  # the response as it was written
+    references: Sequence[str] = ()  # every right answer as it was written, where the data lists them
+    reference_spans: Sequence[str] = ()  # the spans found in those other than the response
+    answerable: Optional[bool] = None  # None where the data does not say
+
+    def as_published(self) -> "Example":
+        """Only what the published code's records have."""
+        return Example(**{name: getattr(self, name) for name in self._fields[:_PUBLISHED_FIELDS]})
 
     def training_flaw(self) -> Optional[str]:
         """Why nothing can be learnt from this example, if so."""
         if not self.background:
             return "empty background"
-        if not self.response:
+        if not self.response and self.answerable is not False:
             return "empty response"
         return None
 
 
 def serialize(example: Example) -> bytes:
     """The nine published features, and ours where they say something."""
-    features = {name: str(getattr(example, name)) for name in ("example_id", *_INDICES)}
+    features = {name: [str(getattr(example, name))] for name in ("example_id", *_INDICES)}
     for name in ("background", "context", "response", "span"):
         if getattr(example, name) is not None:
-            features[name] = " ".join(getattr(example, name))
-    if example.span_found:
-        features["span_found"] = "1"
-    if example.source:
-        features.update(source=example.source, source_start=str(example.source_start))
+            features[name] = [" ".join(getattr(example, name))]
+    for name in Example._fields[_PUBLISHED_FIELDS:]:
+        value = getattr(example, name)
+        if value or (name == "answerable" and value is not None):
+            features[name] = value if name in _LISTS else [value if isinstance(value, str) else str(int(value))]
     message = tf.train.Example()
-    for name, value in features.items():
-        message.features.feature[name].bytes_list.value.append(value.encode("utf-8"))
+    for name, texts in features.items():
+        message.features.feature[name].bytes_list.value.extend(text.encode("utf-8") for text in texts)
     return bytes(message.SerializeToString(deterministic=True))
 
 
@@ -74,12 +86,15 @@ def parse(payload: bytes) -> Example:
             raise ValueError(f"it has no `{name}` text")
         return str(values[0], "utf-8")
 
+    def texts(name: str) -> Sequence[str]:
+        return [str(value, "utf-8") for value in features[name].bytes_list.value] if name in features else ()
+
     b_start, b_end, r_start, r_end = (int(text(name)) for name in _INDICES)
     example = Example(
         text("example_id"),
         text("background").split(),
         text("context").split(),
-        text("response").split() if "response" in features else None,
+        text("response", "").split() or None,
         text("span").split(),
         b_start,
         b_end,
@@ -88,6 +103,12 @@ def parse(payload: bytes) -> Example:
         span_found="span_found" in features,
         source=text("source", ""),
         source_start=int(text("source_start", "0")),
+        shortened="shortened" in features or text("source_start", "0") != "0",
+        turns=texts("turns"),
+        response_text=text("response_text", ""),
+        references=texts("references"),
+        reference_spans=texts("reference_spans"),
+        answerable=text("answerable") == "1" if "answerable" in features else None,
     )
     for first, last, name in ((b_start, b_end, "background"), (r_start, r_end, "response")):
         if not (first == last == -1 or 0 <= first <= last < len(getattr(example, name) or ())):
@@ -95,13 +116,18 @@ def parse(payload: bytes) -> Example:
     return example
 
 
+def record_of(example: Example) -> bytes:
+    """An example as a `.bin` file holds it."""
+    payload = serialize(example)
+    return _HEADER.pack(len(payload)) + payload
+
+
 def write_examples(path: Path, examples: Iterable[Example]) -> int:
     """Writes a `.bin` file and returns its number of records."""
     count = 0
     with path.open("wb") as file:
         for example in examples:
-            payload = serialize(example)
-            file.write(_HEADER.pack(len(payload)) + payload)
+            file.write(record_of(example))
             count += 1
     return count
 
@@ -109,23 +135,19 @@ def write_examples(path: Path, examples: Iterable[Example]) -> int:
 class Dataset:
     """The records of some `.bin` files, read on demand: only their offsets stay in memory."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], most: Optional[int] = None) -> None:
         self.paths = list(paths)
         self._offsets = array("q")
         self._firsts = []  # the index of each file's first record
         for path in self.paths:
             self._firsts.append(len(self._offsets))
-            self._offsets.extend(_record_offsets(path))
+            self._offsets.extend(islice(_record_offsets(path), most))
 
     def __len__(self) -> int:
         return len(self._offsets)
 
     def __iter__(self) -> Iterator[Example]:
         return self.read(range(len(self)))
-
-    def verify(self) -> int:
-        """Reads every record, to meet any bad one now, and returns their number."""
-        return len([None for _ in self])
 
     def read(self, indices: Iterable[int]) -> Iterator[Example]:
         """Yields the examples at these positions."""

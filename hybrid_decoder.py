@@ -19,16 +19,15 @@ PREDICT, COPY, REFER = range(3)  # the switcher's columns
 
 
 class Source(NamedTuple):
-    """What a step reads of the background or the context. It is computed once."""
+    """What the decoder reads of the background or the context. It is computed once."""
 
+    values: tf.Tensor  # [B, T, 2H]: m or q
     keys: tf.Tensor  # [B, T, 2H]
     inputs: tf.Tensor  # [B, T, E]: each position's share of the next input x
     mask: tf.Tensor  # [B, T]
 
 
-class Sources(NamedTuple):
-    background: Source
-    context: Source
+Sources = Tuple[Source, ...]  # the background, if the model reads it, and the context
 
 
 class State(NamedTuple):
@@ -37,8 +36,20 @@ class State(NamedTuple):
     c: tf.Tensor  # [B, H]
     h: tf.Tensor  # [B, H]
     x: tf.Tensor  # [B, E], the input that led here
-    background_attention: tf.Tensor  # [B, T]
-    context_attention: tf.Tensor  # [B, J]
+    attention: Tuple[tf.Tensor, ...]  # on each source: [B, T], [B, J]
+
+    @property
+    def background_attention(self) -> tf.Tensor:
+        """It has no positions if the decoder does not attend to the background."""
+        return self.attention[0] if len(self.attention) == 2 else self.h[..., :0]
+
+
+class Decision(NamedTuple):
+    """What the heads read of a state: [B, ...] at one step, or [B, K, ...] at all."""
+
+    switch: tf.Tensor  # p_predict, p_copy, p_ref
+    output: tf.Tensor  # o
+    attention: tf.Tensor  # on the background
 
 
 class Attention(NamedTuple):
@@ -85,17 +96,20 @@ class HybridDecoder:
     """The recurrence and the switcher."""
 
     def __init__(self, settings: Settings) -> None:
-        size, emb = settings.hidden_dim, settings.emb_dim
+        size, emb, parts = settings.hidden_dim, settings.emb_dim, settings.parts
+        background = ("background_attention", "W_h", "v", settings.max_bac_enc_steps)
+        context = ("context_attention", "W_q", "v_q", settings.max_con_enc_steps)
+        read = (background, context) if parts.background else (context,)
+        attended = 2 * size * len(read)  # the width of [cb; cq]
+        self._actions = 1 + parts.copies + parts.spans  # the switcher's first so many columns
         with tf.variable_scope("hybrid_decoder/attention_decoder"):
-            self._attentions = (
-                _attention("background_attention", "W_h", "v", settings.max_bac_enc_steps, settings),
-                _attention("context_attention", "W_q", "v_q", settings.max_con_enc_steps, settings),
-            )
-            matrix, self._input_bias = _linear("Linear", emb + 4 * size, emb)
-            self._from_word, *self._from_sources = tf.split(matrix, [emb, 2 * size, 2 * size])
+            self._attentions = [_attention(*names, settings) for names in read]
+            matrix, self._input_bias = _linear("Linear", emb + attended, emb)
+            self._from_word, *self._from_sources = tf.split(matrix, [emb] + [2 * size] * len(read))
             self._lstm = _in_loop(*lstm_variables(emb, size, settings.rand_unif_init_mag))
-            self._switcher = _linear("calculate_switcher/Linear", 6 * size + emb, 3)
-            self._output = _linear("AttnOutputProjection/Linear", 5 * size, size)
+            if self._actions > 1:
+                self._switcher = _linear("calculate_switcher/Linear", attended + 2 * size + emb, self._actions)
+            self._output = _linear("AttnOutputProjection/Linear", size + attended, size)
 
     def sources(self, encoding: Encoding) -> Sources:
         """Takes out of the loop all that no step changes.
@@ -103,12 +117,9 @@ class HybridDecoder:
         x = [word; cb; cq] W is linear in cb = sum_i a_i m_i, so a step can weigh m_i W, which is
         E wide, in place of m_i. The context vectors themselves are needed only by `read_out`.
         """
-        values = ((encoding.m, encoding.background_mask), (encoding.q, encoding.context_mask))
-        return Sources(
-            *(
-                Source(attention.keys(value), project(value, weights), mask)
-                for attention, weights, (value, mask) in zip(self._attentions, self._from_sources, values)
-            )
+        return tuple(
+            Source(values, attention.keys(values), project(values, weights), mask)
+            for attention, weights, (values, mask) in zip(self._attentions, self._from_sources, encoding.texts)
         )
 
     def word_inputs(self, embeddings: tf.Tensor) -> tf.Tensor:
@@ -120,31 +131,63 @@ class HybridDecoder:
             tf.nn.softmax(masked(attention.scores(source.keys, state), source.mask))
             for attention, source in zip(self._attentions, sources)
         )
-        return State(state.c, state.h, x, *weights)
+        return State(state.c, state.h, x, tuple(weights))
 
     def start(self, state: LstmState, sources: Sources, attend: bool) -> State:
         """The state before the first step. The paper attends from it in decoding but not in training."""
         x = zero_rows(tf.shape(state.h)[0], self._input_bias.shape[0].value)
         if attend:
             return self._attend(state, x, sources)
-        return State(state.c, state.h, x, *(tf.zeros_like(source.mask, tf.float32) for source in sources))
+        return State(state.c, state.h, x, tuple(tf.zeros_like(source.mask, tf.float32) for source in sources))
 
     def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
         """Feeds one word a row, as its `word_inputs` [B, E]."""
-        x = (
-            word_input
-            + weighted_sum(state.background_attention, sources.background.inputs)
-            + weighted_sum(state.context_attention, sources.context.inputs)
-        )
+        x = word_input
+        for attention, source in zip(state.attention, sources):
+            x += weighted_sum(attention, source.inputs)
         z = self._lstm(tf.concat([x, state.h], 1))
         return self._attend(lstm_step(z, state.c), x, sources)
 
-    def read_out(self, states: State, m: tf.Tensor, q: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
-        """For states [B, K, ...]: the switcher's probabilities [B, K, 3] and the output o [B, K, H]."""
-        cb, cq = tf.matmul(states.background_attention, m), tf.matmul(states.context_attention, q)
-        switch = project(tf.concat([cb, cq, states.c, states.h, states.x], 2), self._switcher[0]) + self._switcher[1]
-        output = project(tf.concat([states.h, cb, cq], 2), self._output[0]) + self._output[1]
-        return tf.nn.softmax(switch), output
+    def read_out(self, states: State, sources: Sources) -> Decision:
+        """The switcher and the output o, for states [B, K, ...]."""
+        attended = [
+            tf.matmul(attention, source.values) for attention, source in zip(states.attention, sources)
+        ]  # cb, cq
+        output = project(tf.concat([states.h, *attended], 2), self._output[0]) + self._output[1]
+        if self._actions == 1:
+            return Decision(_always(PREDICT, output), output, states.background_attention)
+        matrix, bias = self._switcher
+        switch = tf.nn.softmax(project(tf.concat([*attended, states.c, states.h, states.x], 2), matrix) + bias)
+        return Decision(tf.pad(switch, [[0, 0], [0, 0], [0, 3 - self._actions]]), output, states.background_attention)
+
+    def run(self, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor) -> State:
+        return hybrid_decoder(self, first, sources, word_inputs, lengths)
+
+
+def _always(action: int, output: tf.Tensor) -> tf.Tensor:
+    return tf.one_hot(tf.fill(tf.shape(output)[:2], action), 3)
+
+
+class NoDecoder:
+    """What stands for the decoder in a model that only quotes: the first state, which no word moves, is o."""
+
+    def sources(self, encoding: Encoding) -> Sources:
+        return ()
+
+    def word_inputs(self, embeddings: tf.Tensor) -> tf.Tensor:
+        return embeddings
+
+    def start(self, state: LstmState, sources: Sources, attend: bool) -> State:
+        return State(state.h, state.h, state.h, ())
+
+    def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
+        return state
+
+    def read_out(self, states: State, sources: Sources) -> Decision:
+        return Decision(_always(REFER, states.h), states.h, states.background_attention)
+
+    def run(self, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor) -> State:
+        return tf.nest.map_structure(lambda part: tf.tile(part[:, None], [1, tf.shape(word_inputs)[1], 1]), first)
 
 
 def hybrid_decoder(
@@ -172,19 +215,25 @@ def hybrid_decoder(
         state, word_input, sources = nest.map_structure(prefix, (state, inputs.read(t), sources))
         state = decoder.step(state, word_input, sources)
         padding = [[0, rows - count], [0, 0]]
-        return t + 1, state, sources, State(*(a.write(t, tf.pad(part, padding)) for a, part in zip(history, state)))
+        return (
+            t + 1,
+            state,
+            sources,
+            nest.map_structure(lambda a, part: a.write(t, tf.pad(part, padding)), history, state),
+        )
 
-    empty = State(*(tf.TensorArray(tf.float32, steps, element_shape=part.shape) for part in first))
+    empty = nest.map_structure(lambda part: tf.TensorArray(tf.float32, steps, element_shape=part.shape), first)
+    sources = tuple(source._replace(values=()) for source in sources)  # no step reads them
     # With a few steps in flight, another core does the part of the gradient that the next step does not wait for.
     history = tf.while_loop(lambda t, *_: t < steps, body, (0, first, sources, empty), parallel_iterations=3)[-1]
-    return State(*(tf.transpose(array.stack(), [1, 0, 2]) for array in history))
+    return nest.map_structure(lambda array: tf.transpose(array.stack(), [1, 0, 2]), history)
 
 
 class WordHead:
     """Generation decoding: a word is predicted from the vocabulary or copied from the background."""
 
     def __init__(self, settings: Settings) -> None:
-        self._size = settings.vocab_size
+        self._size, self._copies = settings.vocab_size, settings.parts.copies
         with tf.variable_scope("generation_decoding"):
             self._w = small_variable("w", (settings.hidden_dim, self._size), settings)
             self._v = small_variable("v", (self._size,), settings)
@@ -194,12 +243,13 @@ class WordHead:
         return tf.nn.xw_plus_b(output, self._w, self._v)
 
     def probabilities(
-        self, words: tf.Tensor, logits: tf.Tensor, switch: tf.Tensor, attention: tf.Tensor, background: tf.Tensor
+        self, words: tf.Tensor, logits: tf.Tensor, decision: Decision, background: tf.Tensor
     ) -> Tuple[tf.Tensor, tf.Tensor]:
         """The predicted and the copied part of P(w), for just the extended ids `words` [B, C]."""
         known = tf.cast(words < self._size, tf.float32)
         predicted = known * _softmax_at(logits, tf.minimum(words, self._size - 1))
-        return switch[:, PREDICT, None] * predicted, switch[:, COPY, None] * _attention_on(words, background, attention)
+        copied = _attention_on(words, background, decision.attention) if self._copies else tf.zeros_like(predicted)
+        return decision.switch[:, PREDICT, None] * predicted, decision.switch[:, COPY, None] * copied
 
 
 def _attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
@@ -231,6 +281,12 @@ def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     return pick(logits, tf.stack([rows, columns], 2))
 
 
+class SpanSource(NamedTuple):
+    m: tf.Tensor  # [B, T, 2H]
+    keys: tf.Tensor  # m W_b
+    mask: tf.Tensor  # [B, T]
+
+
 class SpanHead:
     """Reference decoding: two hops, to a span's first token and then to its last."""
 
@@ -245,12 +301,13 @@ class SpanHead:
             self._v = tf.identity(tf.get_variable("v", [2 * size]))
             self._hop = _mlp_hop(settings) if settings.multi_hop_span_pre_mode == "mlp" else _gru_hop(settings)
 
-    def keys(self, m: tf.Tensor) -> tf.Tensor:
-        """m W_b, [B, T, 2H]."""
-        return project(m, self._key_weights)
+    def source(self, m: tf.Tensor, mask: tf.Tensor) -> SpanSource:
+        """What the pointers read of the background. It is computed once."""
+        return SpanSource(m, project(m, self._key_weights), mask)
 
-    def point(self, output: tf.Tensor, keys: tf.Tensor, m: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
+    def point(self, output: tf.Tensor, source: SpanSource) -> Tuple[tf.Tensor, tf.Tensor]:
         """The distributions [B, T] of the span's start and end, from o [B, H]."""
+        m, keys, mask = source
 
         def pointer(z: tf.Tensor) -> tf.Tensor:
             return tf.nn.softmax(masked(additive_scores(keys, tf.nn.xw_plus_b(z, *self._query), self._v), mask))

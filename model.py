@@ -10,10 +10,10 @@ import numpy as np
 
 from refnet.backend import tf
 from refnet.batcher import Batch, Counts, Labels, Text
-from refnet.hybrid_decoder import COPY, PREDICT, REFER, State
-from refnet.network.network import Decision, Network
+from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision, State
+from refnet.network.network import Network
 from refnet.network.optimiser import update
-from refnet.runtime.sessions import Call, Held, new_session
+from refnet.runtime.sessions import Call, Held, new_session, refuse_after_fork
 from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
@@ -48,8 +48,14 @@ def reference_loss(network: Network, decisions: Decision, labels: Labels) -> tf.
     return tf.reduce_sum(labels.span_steps * (_surprise(decisions.switch[:, :, REFER]) + pointing[:, None]))
 
 
+def answerability_loss(network: Network, labels: Labels) -> tf.Tensor:
+    """Not the paper's: the sum of -log P(whether the turn has an answer)."""
+    surprise = tf.nn.sigmoid_cross_entropy_with_logits(labels=labels.answerable, logits=network.answerable_logit)
+    return tf.reduce_sum(labels.judged * surprise)
+
+
 class Losses:
-    """The three terms' sums and counts over some batches."""
+    """The terms' sums and counts over some batches."""
 
     def __init__(self) -> None:
         self._sums, self._counts = np.zeros((2, len(Counts._fields)))
@@ -63,6 +69,8 @@ class Losses:
         """The named losses and their total, if anything was counted."""
         means = (self._sums / np.maximum(self._counts, 1)).tolist()
         terms = {f"{name}_loss": mean for name, mean in zip(Counts._fields, means)}
+        if not self._counts[-1]:
+            del terms["answerability_loss"]
         return {"total_loss": sum(means), **terms} if self._counts.any() else {}
 
 
@@ -75,6 +83,7 @@ class Encoded(NamedTuple):
 
     handles: Sequence[bytes]
     first_state: State
+    p_answerable: np.ndarray  # [B]
     loss_sums: np.ndarray  # teacher-forced
 
 
@@ -83,6 +92,7 @@ class Model:
 
     def __init__(self, settings: Settings, training: bool = False, workers: Optional[Workers] = None) -> None:
         self.settings, self._training, self._workers = settings, training, workers or Workers()
+        refuse_after_fork()
         self.session = new_session(tf.Graph(), self._workers.gpu)
         with self.session.graph.as_default():
             self.build_graph()
@@ -92,11 +102,12 @@ class Model:
         tf.set_random_seed(self.settings.seed)
         self._inputs = background, context, response, labels = _placeholders()
         network = Network(background, context, self.settings)
-        decisions = network.teacher_forced(response)
+        decisions, parts = network.teacher_forced(response), self.settings.parts
         terms = Counts(
-            switch_loss(decisions, labels),
-            generation_loss(network, decisions, labels),
-            reference_loss(network, decisions, labels),
+            switch_loss(decisions, labels) if parts.words and parts.spans else 0.0,
+            generation_loss(network, decisions, labels) if parts.words else 0.0,
+            reference_loss(network, decisions, labels) if parts.spans else 0.0,
+            answerability_loss(network, labels) if self.settings.answerability else 0.0,
         )
         self._loss_sums = tf.stack(terms)
         if self._training:
@@ -119,17 +130,21 @@ class Model:
     def _add_search_steps(self, network: Network) -> None:
         """Each step works on R rows, and `rows` says which example of the held batch each belongs to."""
         self._first_state = network.start(attend=not self.settings.same_start)
+        everything = tf.ones_like(self._first_state.h[:, 0])
+        self._p_answerable = tf.sigmoid(network.answerable_logit) if self.settings.answerability else everything
         self._held = Held(self.session, network.memory)
         rows, tokens = tf.placeholder(tf.int32, [None], "rows"), tf.placeholder(tf.int32, [None], "tokens")
         top = tf.placeholder(tf.int32, [], "top")
-        state = State(*(tf.placeholder(part.dtype, part.shape) for part in self._first_state))
+        state = _placeholders_like(self._first_state)
         memory, where = self._held.rows(rows), (self._held.handles, rows)
         decided = network.decide(state, memory)
-        decision = Decision(*(tf.placeholder(part.dtype, part.shape) for part in decided))
+        decision = _placeholders_like(decided)
         self._step = Call(self.session, (*where, state, tokens), network.step(state, tokens, memory))
         self._decide = Call(self.session, (*where, state), decided)
-        self._words = Call(self.session, (*where, decision, top), network.likely_words(top, decision, memory))
-        self._spans = Call(self.session, (*where, decision.output), network.point(decision.output, memory))
+        if self.settings.parts.words:
+            self._words = Call(self.session, (*where, decision, top), network.likely_words(top, decision, memory))
+        if self.settings.parts.spans:
+            self._spans = Call(self.session, (*where, decision.output), network.point(decision.output, memory))
 
     def set_weights(self, weights: Weights) -> None:
         """Takes the variables that `weights` has, and gives the rest their initial values."""
@@ -160,19 +175,21 @@ class Model:
         return Losses().add(sums, batch.counts).means()
 
     @contextmanager
-    def run_encoder(self, batch: Batch) -> Iterator[Encoded]:
+    def run_encoder(self, batch: Batch, with_losses: bool = True) -> Iterator[Encoded]:
         """Encodes a batch once for all the calls below."""
-        losses = [self._loss_sums] if batch.counts.generation else []
-        with self._held.holding([self._first_state, *losses], self.feed(batch)) as (handles, (state, *sums)):
-            yield Encoded(handles, state, sums[0] if sums else np.zeros(len(Counts._fields)))
+        losses = [self._loss_sums] if with_losses and any(batch.counts) else []
+        fetches = [self._first_state, self._p_answerable, *losses]
+        with self._held.holding(fetches, self.feed(batch)) as (handles, (state, p_answerable, *sums)):
+            yield Encoded(handles, state, p_answerable, sums[0] if sums else np.zeros(len(Counts._fields)))
 
     def inference_step(self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
         """Feeds one token to each row."""
-        return State(*self._step(*encoded.handles, rows, *state, tokens))
+        c, h, x, *attention = self._step(*encoded.handles, rows, *state[:-1], *state.attention, tokens)
+        return State(c, h, x, tuple(attention))
 
     def run_switcher(self, encoded: Encoded, rows: Sequence[int], state: State) -> Decision:
         """The switcher's probabilities, and what the two heads read."""
-        return Decision(*self._decide(*encoded.handles, rows, *state))
+        return Decision(*self._decide(*encoded.handles, rows, *state[:-1], *state.attention))
 
     def run_word_head(
         self, encoded: Encoded, rows: Sequence[int], decision: Decision, top: int
@@ -193,4 +210,20 @@ def _placeholders() -> Sequence[Any]:
 
     texts = [Text(fed(tf.int32, 2), fed(tf.int32, 1)) for _ in range(3)]
     real, word, span = (fed(tf.float32, 2) for _ in range(3))
-    return (*texts, Labels(fed(tf.int32, 2), real, word, span, fed(tf.float32, 1), fed(tf.int32, 2)))
+    return (
+        *texts,
+        Labels(
+            fed(tf.int32, 2),
+            real,
+            word,
+            span,
+            fed(tf.float32, 1),
+            fed(tf.int32, 2),
+            fed(tf.float32, 1),
+            fed(tf.float32, 1),
+        ),
+    )
+
+
+def _placeholders_like(tensors: Any) -> Any:
+    return tf.nest.map_structure(lambda tensor: tf.placeholder(tensor.dtype, tensor.shape), tensors)

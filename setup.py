@@ -22,14 +22,14 @@ def pages() -> List[str]:
 
 setup(
     name="refnet",
-    version="1.0.0",
+    version="2.0.0",
     description="RefNet (AAAI 2020): conversation that quotes a background document",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.6.1,<3.9",
     py_modules=["attention_util"],
     packages=find_packages(include=["refnet", "refnet.*"]),
-    package_data={"refnet.scoring": ["report.html", *pages()]},
+    package_data={"refnet.scoring": ["published_scores.csv", "report.html", *pages()]},
     install_requires=requirements("requirements.txt"),
     extras_require={
         "horovod": ["horovod==0.28.1"],

@@ -1,5 +1,6 @@
 """What every module needs: the error type, messages, and safe reading and writing of files."""
 
+import errno
 import fcntl
 import hashlib
 import json
@@ -7,22 +8,42 @@ import logging
 import os
 import re
 import shutil
+import sys
 import tempfile
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Optional, Sequence
 
 log = logging.getLogger("refnet")
 
 STAGING_PREFIX = ".unfinished-"
 _WRITER_LOCK = ".lock"
+# What network and cluster file systems answer when they have no fsync or flock.
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOLCK)
 _BLOCK_BYTES = 1 << 20
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class UserError(Exception):
     """A mistake that the user can put right. The message names the cause."""
+
+
+@contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around the imports of an optional extra."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(
+            f"{feature} needs the extra `{extra}` ({error}). In a clone of RefNet, install it with: "
+            f"{sys.executable} -m pip install '.[{extra}]'"
+        ) from None
+
+
+def cause_of(error: OSError) -> str:
+    """The file and what went wrong with it."""
+    return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
 
 
 def printable(text: str) -> str:
@@ -36,20 +57,20 @@ def abridged(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def decoded(content: bytes, path: Path, line: int = 1) -> str:
+def decoded(content: bytes, name: str, line: int = 1) -> str:
     """The text of a UTF-8 file's bytes, which start on `line`, without any byte-order mark."""
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
-        raise UserError(f"{path}, line {line}: the text is not UTF-8; save the file as UTF-8") from None
+        raise UserError(f"{name}, line {line}: the text is not UTF-8; save the file as UTF-8") from None
 
 
 def read_text(path: Path, max_bytes: int) -> str:
     """A UTF-8 file's text."""
     if path.stat().st_size > max_bytes:
         raise UserError(f"{path} is longer than the limit of {max_bytes:,} bytes")
-    return decoded(path.read_bytes(), path)
+    return decoded(path.read_bytes(), str(path))
 
 
 def digest(paths: Iterable[Path]) -> str:
@@ -94,12 +115,27 @@ def publishing(folder: Path, names: Sequence[str]) -> Iterator[Path]:
         _sync(folder)
 
 
+def _if_supported(call: Callable[..., None], *arguments: Any) -> bool:
+    try:
+        call(*arguments)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        return False
+    return True
+
+
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _if_supported(os.fsync, descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Whether a path is the folder, or lies below it."""
+    return folder.resolve() in (path.resolve(), *path.resolve().parents)
 
 
 def remove(paths: Iterable[Path]) -> None:
@@ -115,20 +151,38 @@ def write_json(path: Path, value: Any) -> None:
         (staging / path.name).write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
-def read_json(path: Path) -> Any:
-    """Reads one of our own JSON files."""
+def _misfit(value: Any, shape: Any, name: str) -> Optional[str]:
+    """The first part of a value that does not have its shape."""
+    kind = type(shape) if isinstance(shape, (dict, list)) else (int, float) if shape is float else shape
+    if not isinstance(value, kind):
+        return name
+    if isinstance(shape, dict):
+        needed = {key.rstrip("?"): shape[key] for key in shape if key[-1] != "?" or value.get(key[:-1]) is not None}
+        return next(filter(None, (_misfit(value.get(key), needed[key], f"`{key}`") for key in needed)), None)
+    parts = value if isinstance(shape, list) else ()
+    return next(filter(None, (_misfit(part, shape[0], f"an item of {name}") for part in parts)), None)
+
+
+def read_json(path: Path, shape: Any) -> Any:
+    """Reads one of our own files. A shape is a type, `[shape]`, or `{key: shape}`, where `key?` may be missing."""
     try:
-        return json.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+        value = json.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged: {error}") from None
+    misfit = _misfit(value, shape, "its content")
+    if misfit:
+        raise UserError(f"{path} is damaged: {misfit} is missing or has the wrong shape")
+    return value
 
 
 @contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[None]:
-    """Holds a lock that ends with its process. Without `wait`, a taken lock raises BlockingIOError."""
+def locked(path: Path, wait: bool = True) -> Iterator[bool]:
+    """Holds a lock that ends with its process, and yields whether the file system has locks at all.
+
+    Without `wait`, a taken lock raises BlockingIOError.
+    """
     with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
+        yield _if_supported(fcntl.flock, file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
 def is_locked(path: Path) -> bool:

@@ -1,1 +1,1 @@
-"""Timings, and the baseline that needs no learning."""
+"""Timings."""

@@ -10,20 +10,23 @@ import numpy as np
 
 from refnet.batcher import Batch, Batcher
 from refnet.beam_search import beam_search
-from refnet.corpus.conversations import convert, read_turn
+from refnet.corpus.examples import convert
+from refnet.corpus.layouts import questions
 from refnet.corpus.records import Record
+from refnet.corpus.turns import Reading
 from refnet.data import Example, Examples
 from refnet.model import Losses, Model
 from refnet.responses import Quote, Response, Token, describe
-from refnet.settings import Settings
+from refnet.runtime.sessions import refuse_after_fork
+from refnet.settings import Flags, Settings
 from refnet.storage import checkpoints, saved_model
-from refnet.util import UserError, log
+from refnet.storage.architecture import fitting
+from refnet.util import UserError, cause_of, log
 
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
 PathLike = Union[str, "os.PathLike[str]"]
 DECODING_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
-_BATCH_TOKENS = 19_200  # of background
 
 
 class Answer(NamedTuple):
@@ -32,20 +35,13 @@ class Answer(NamedTuple):
     loss_sums: np.ndarray  # teacher-forced
 
 
-def _decoding_batch_size(settings: Settings) -> int:
-    """Up to four times training's, since the rows of a batch share each reading of the vocabulary's weights."""
-    return int(np.clip(_BATCH_TOKENS // settings.max_bac_enc_steps, settings.batch_size, 4 * settings.batch_size))
-
-
 class RefNet:
-    """A trained model in a graph and session of its own. `load` makes one."""
+    """A trained model in a graph and session of its own. `load` makes one. Threads may share it."""
 
-    def __init__(self, saved: saved_model.SavedModel, options: Mapping[str, Any]) -> None:
-        self.settings = saved.settings_with(options)
-        if "batch_size" not in options:
-            self.settings = self.settings.replace(batch_size=_decoding_batch_size(self.settings))
-        self.vocab, self.experiment = saved.vocab, saved.experiment
-        self._model = Model(self.settings)
+    def __init__(self, saved: saved_model.SavedModel, settings: Settings) -> None:
+        self.settings, self.vocab, self.streams = settings, saved.vocab, DECODING_STREAMS
+        self._model = Model(settings)
+        self._closed = False
         self.restore(saved.checkpoint, saved.weights)
 
     def respond(self, background: str, context: Union[str, Sequence[str]] = ()) -> Response:
@@ -53,20 +49,30 @@ class RefNet:
         return self.respond_all([{"background": background, "context": context}])[0]
 
     def respond_all(self, conversations: Iterable[Mapping[str, Any]]) -> List[Response]:
-        """A response for each mapping with a `background` and a `context`, in order, computed in batches."""
+        """A response for each conversation, in order, computed in batches.
+
+        One is a mapping with a `background` and a `context`, or a chat log, whose last turn is answered.
+        One in SQuAD's layout gives a response for each of its questions.
+        """
         limit = self.settings.max_bac_enc_steps
-        turns = (read_turn(Record(value, f"conversation {n}"), n) for n, value in enumerate(conversations, 1))
-        converted = [convert(turn._replace(response=None), limit) for turn in turns]
-        shortened = sum(each.shortened for each in converted)
+        records = (Record(value, f"conversation {number}") for number, value in enumerate(conversations, 1))
+        turns = (
+            turn._replace(response=None, references=()) for record in records for turn in questions(record, Reading())
+        )
+        examples = [convert(turn, limit).example for turn in turns]
+        shortened = sum(example.shortened for example in examples)
         if shortened:
             log.warning(f"{shortened} backgrounds shortened to the {limit} tokens that best match the context")
-        return [response for _, response in self.answer_all([each.example for each in converted])]
+        return [response for _, response in self.answer_all(examples)]
 
     def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
         """Each example with its response, in their order. Their teacher-forced losses are added to `losses`."""
+        refuse_after_fork()
+        if self._closed:
+            raise UserError("the model has been closed: load it again")
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
-        for batch, responses, loss_sums in self._answers(Batcher(examples, self.vocab, self.settings)):
+        for batch, responses, loss_sums in self._answers(Batcher(examples, self.vocab, self.settings), bool(losses)):
             if losses:
                 losses.add(loss_sums, batch.counts)
             waiting.update(zip(batch.positions, zip(batch.examples, responses)))
@@ -74,13 +80,13 @@ class RefNet:
                 yield waiting.pop(position)
                 position += 1
 
-    def _answers(self, batches: Iterable[Batch]) -> Iterator[Answer]:
+    def _answers(self, batches: Iterable[Batch], with_losses: bool) -> Iterator[Answer]:
         """Each batch's answer, with several under way at once."""
         with ThreadPoolExecutor(DECODING_STREAMS) as pool:
             under_way: Deque["Future[Answer]"] = deque()
             try:
                 for batch in batches:
-                    under_way.append(pool.submit(self._answer, batch))
+                    under_way.append(pool.submit(self._answer, batch, with_losses))
                     if len(under_way) > DECODING_STREAMS:
                         yield under_way.popleft().result()
                 while under_way:
@@ -89,22 +95,25 @@ class RefNet:
                 for future in under_way:
                     future.cancel()
 
-    def _answer(self, batch: Batch) -> Answer:
-        with self._model.run_encoder(batch) as encoded:
+    def _answer(self, batch: Batch, with_losses: bool) -> Answer:
+        with self._model.run_encoder(batch, with_losses) as encoded:
             finished = beam_search(self._model, batch, encoded, self.settings)
         responses = []
         for row, hypotheses in enumerate(finished):
-            best, *others = (describe(hypothesis, batch, row) for hypothesis in hypotheses[: self.settings.n_best])
-            responses.append(best._replace(alternatives=others))
+            p_answerable = float(encoded.p_answerable[row])
+            best, *others = (describe(each, batch, row, p_answerable) for each in hypotheses[: self.settings.n_best])
+            declined = best.confidence < self.settings.min_confidence
+            responses.append(best.declined() if declined else best._replace(alternatives=others))
         return Answer(batch, responses, encoded.loss_sums)
 
     def restore(self, checkpoint: Path, weights: checkpoints.Weights) -> None:
         """Switches to a checkpoint of the same model."""
-        self._model.set_weights(checkpoints.fitting(weights, self._model.shapes, checkpoint))
+        self._model.set_weights(fitting(weights, self._model.shapes, checkpoint))
         self.checkpoint = checkpoint
 
     def close(self) -> None:
         """Frees the model's memory."""
+        self._closed = True
         self._model.session.close()
 
 
@@ -120,5 +129,15 @@ def load(
     `options` are the command line's search settings, length limits and batch size, such as `beam_size=4`.
     Raises UserError for anything that the caller can put right.
     """
-    paths = (None if path is None else Path(path) for path in (experiment, checkpoint, vocab_path))
-    return RefNet(saved_model.find(*paths), options)
+    paths = (None if path is None else Path(os.path.expanduser(path)) for path in (experiment, checkpoint, vocab_path))
+    try:
+        saved = saved_model.find(*paths)
+    except OSError as error:
+        raise UserError(cause_of(error)) from None
+    return RefNet(saved, saved.settings_with(options))
+
+
+def named_by(flags: Flags) -> RefNet:
+    """The model that a command line names."""
+    saved = saved_model.named_by(flags)
+    return RefNet(saved, saved.settings_with(flags.settings))

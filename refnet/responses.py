@@ -44,9 +44,16 @@ class Response(NamedTuple):
     score: float
     tokens: List[Token]
     alternatives: Sequence[Any] = ()  # the other Responses of the n best
+    confidence: float = 1.0
+    answerable: bool = True  # false if the model declined
+    window: Optional[Tuple[int, int]] = None  # the characters of the background that were read, if not all
 
     def __str__(self) -> str:
         return self.text
+
+    def declined(self) -> "Response":
+        """What is given in its place when its confidence is too low."""
+        return Response("", [], "", "", [], self.score, [], (), self.confidence, False, self.window)
 
     def marked(self, before: str, after: str) -> str:
         """The text with these marks around each quote."""
@@ -89,18 +96,19 @@ def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[
     return [list(zip(*row)) for row in zip(places.tolist(), np.take_along_axis(weights, places, 1).tolist())]
 
 
-def describe(hypothesis: Hypothesis, batch: Batch, row: int) -> Response:
+def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: float = 1.0) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
     background = example.background[: len(batch.backgrounds[row])]
     source = example.source or " ".join(background)
     offsets = token_offsets(source, background)
+    partly_read = example.shortened or len(background) < len(example.background)
     attention = iter(_strongest(hypothesis.attention, len(background)))
 
     writer = _Writer()
     quotes: List[Quote] = []
     tokens: List[Token] = []
-    for choice, switch, copied in hypothesis.actions:
+    for choice, switch, copied, _ in hypothesis.actions:
         if isinstance(choice, tuple):
             words, origin = background[choice[0] : choice[1] + 1], QUOTED
             start, end = offsets[choice[0]][0], offsets[choice[1]][1]
@@ -121,10 +129,19 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int) -> Response:
         quotes=quotes,
         response=" ".join(token.word for token in tokens) or ".",
         spans=" ".join(token.word for token in tokens if token.origin == QUOTED),
-        actions=[list(choice) if isinstance(choice, tuple) else choice for choice, _, _ in hypothesis.actions],
+        actions=[list(choice) if isinstance(choice, tuple) else choice for choice, *_ in hypothesis.actions],
         score=hypothesis.score,
         tokens=tokens,
+        confidence=p_answerable * _mean_certainty(hypothesis),
+        window=(example.source_start, example.source_start + offsets[-1][1]) if partly_read else None,
     )
+
+
+def _mean_certainty(hypothesis: Hypothesis) -> float:
+    """Over the tokens, each with its action's; STOP counts only in an empty response."""
+    actions = [action for action in hypothesis.actions if action.choice != STOP] or hypothesis.actions
+    lengths = [a.choice[1] - a.choice[0] + 1 if isinstance(a.choice, tuple) else 1 for a in actions]
+    return min(1.0, sum(action.certainty * length for action, length in zip(actions, lengths)) / sum(lengths))
 
 
 def _place_of(word: str, background: Sequence[str], attention: np.ndarray) -> Optional[int]:

@@ -1,8 +1,9 @@
 """The one table of settings and flags. The help page, the checks and what each mode accepts all follow from it."""
 
 import math
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Dict, Generic, Iterable, List, Mapping, Optional, Sequence, TypeVar
+from typing import Any, Dict, Generic, Iterable, List, Mapping, NamedTuple, Optional, Sequence, TypeVar
 
 from refnet.util import UserError
 
@@ -12,11 +13,43 @@ T = TypeVar("T")
 COMMAND, ARCHITECTURE, DATA, TRAINING, SEARCH = ROLES = ("command", "architecture", "data", "training", "search")
 BACKGROUNDS = ("mixed-short", "oracle", "mixed-long")
 
-_TRAIN = "train demo"
-_ANSWER = "decode chat"
+_TRAIN, _ANSWER = "train reproduce demo", "decode chat serve"
 _MODEL = f"{_TRAIN} eval {_ANSWER}"
-_MODES_OF_ROLE = {ARCHITECTURE: _MODEL, DATA: _MODEL, TRAINING: f"{_TRAIN} eval", SEARCH: _ANSWER}
+_MODES_OF_ROLE = {ARCHITECTURE: _MODEL, DATA: _MODEL, TRAINING: _TRAIN, SEARCH: f"{_ANSWER} reproduce demo"}
 _POSITIVE = 1e-30
+
+
+class Parts(NamedTuple):
+    """What a model has. Each reads the context."""
+
+    background: bool = True  # it reads the background
+    matching: bool = True  # it may match that against the context
+    words: bool = True  # it has a decoder, which predicts words
+    copies: bool = True  # that copies words too
+    spans: bool = True  # it quotes
+
+
+# RefNet, and our versions of the paper's baselines.
+MODELS = {
+    "refnet": Parts(),
+    "gttp": Parts(matching=False, spans=False),
+    "s2sa": Parts(matching=False, copies=False, spans=False),
+    "s2s": Parts(background=False, matching=False, copies=False, spans=False),
+    "bidaf": Parts(words=False, copies=False),
+}
+
+
+_WITHOUT_PART: Sequence[Mapping[str, Any]] = (
+    {"overlap_feature": False},
+    {"matching_layer": False},
+    {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
+    {},
+    {"multi_hop_span_pre_mode": "mlp", "span_choice": "likeliest"},
+)
+
+# What a new experiment on a user's own conversations takes in place of the published code's defaults.
+OWN_DATA_DEFAULTS = {"same_start": True, "overlap_feature": True, "avoid_loops": True}
+BEAM_ONLY = ("word_reward", "quote_reward")
 
 
 class Setting(Generic[T]):
@@ -29,14 +62,15 @@ class Setting(Generic[T]):
         help: str,
         modes: str = "",  # those that use it, if not its role's
         least: float = 1,
-        below: float = 2**31,
+        most: float = 2**31 - 1,
         choices: Sequence[str] = (),
         kind: Optional[type] = None,  # where the default does not show it
         with_beam: Optional[T] = None,  # the default at widths above 1
         adjustable: bool = False,  # whether it may change when training resumes
     ) -> None:
         self.default, self.role, self.help, self.modes = default, role, help, (modes or _MODES_OF_ROLE[role]).split()
-        self.least, self.below, self.choices, self.kind = least, below, choices, kind or type(default)
+        self.least, self.most, self.choices = least, most, choices
+        self.kind: Any = kind or type(default)
         self.with_beam, self.adjustable = with_beam, adjustable
 
     def __get__(self, values: Any, _: type) -> T:
@@ -44,13 +78,15 @@ class Setting(Generic[T]):
 
     def checked(self, name: str, value: Any) -> Any:
         """The value, if it has this setting's type and range."""
-        if not isinstance(value, (int, float) if self.kind is float else self.kind):
+        if isinstance(value, {int: Integral, float: Real}.get(self.kind, ())) or type(value).__name__ == "bool_":
+            value = self.kind(value)  # NumPy's numbers too
+        if not isinstance(value, self.kind):
             raise UserError(f"--{name} must be of type {self.kind.__name__}, not {value!r}")
         if self.choices and value not in self.choices:
             raise UserError(f"--{name} must be one of {', '.join(self.choices)}, not {value!r}")
-        if self.kind in (int, float) and not (math.isfinite(value) and self.least <= value < self.below):
+        if self.kind in (int, float) and not (math.isfinite(value) and self.least <= value <= self.most):
             least = "above 0" if self.least == _POSITIVE else f"at least {self.least}"
-            raise UserError(f"--{name} must be {least} and below {self.below}, not {value}")
+            raise UserError(f"--{name} must be {least} and at most {self.most}, not {value}")
         return value
 
 
@@ -61,6 +97,7 @@ def _path(help: str, modes: str) -> Setting[Optional[Path]]:
 class Settings:
     """A model, its training and its search. The defaults are the published code's."""
 
+    model = Setting("refnet", ARCHITECTURE, "RefNet, or a baseline", choices=list(MODELS))
     hidden_dim = Setting(256, ARCHITECTURE, "size of each LSTM's state")
     emb_dim = Setting(128, ARCHITECTURE, "size of a word's embedding")
     vocab_size = Setting(25000, ARCHITECTURE, "words in the vocabulary, with the four special ones; 0 is all", least=0)
@@ -69,6 +106,7 @@ class Settings:
     attention = Setting("additive", ARCHITECTURE, "the decoder's attention", choices=("additive", "luong"))
     position_bias = Setting(False, ARCHITECTURE, "give Luong attention a learned bias for each position")
     overlap_feature = Setting(False, ARCHITECTURE, "mark the background words that also occur in the context")
+    answerability = Setting(False, ARCHITECTURE, "learn when to decline; on if the data has unanswerable turns")
 
     max_bac_enc_steps = Setting(300, DATA, "background tokens read; 1200 for mixed-long", f"prepare {_MODEL}")
     max_con_enc_steps = Setting(65, DATA, "context tokens read, from its end")
@@ -78,6 +116,7 @@ class Settings:
     batch_size = Setting(16, TRAINING, "examples in a batch, over all workers", _MODEL)
     epoch_num = Setting(20, TRAINING, "epochs in all; 0 sets no limit", least=0, adjustable=True)
     max_steps = Setting(0, TRAINING, "steps in all; alone, it lifts the limit on epochs", least=0, adjustable=True)
+    patience = Setting(0, TRAINING, "end after this many epochs without a better score", least=0, adjustable=True)
     lr = Setting(0.001, TRAINING, "Adam's learning rate", least=_POSITIVE, adjustable=True)
     max_grad_norm = Setting(2.0, TRAINING, "the norm that gradients are clipped to", least=_POSITIVE, adjustable=True)
     rand_unif_init_mag = Setting(0.02, TRAINING, "range of the LSTM kernels' initial values", least=_POSITIVE)
@@ -85,16 +124,30 @@ class Settings:
     seed = Setting(1, TRAINING, "fixes initial weights and the order of the data", least=0)
 
     same_start = Setting(False, SEARCH, "decode from zero attention, as training does and the paper does not", _MODEL)
+    avoid_loops = Setting(False, SEARCH, "keep greedy search from saying the same again", _MODEL)
+    span_choice = Setting("likeliest", SEARCH, "greedy search's span", _MODEL, choices=("likeliest", "best_overlap"))
+    min_confidence = Setting(0.0, SEARCH, "decline below this; validation chooses one where it can", least=0, most=1)
     beam_size = Setting(1, SEARCH, "hypotheses kept; 1 is the paper's greedy rule")
     n_best = Setting(1, SEARCH, "responses written for each example, with their scores")
     actions = Setting("both", SEARCH, "decode with one half of the model alone", choices=("both", "quote", "generate"))
     min_dec_steps = Setting(0, SEARCH, "tokens to write before stopping is allowed", least=0, with_beam=1)
     no_repeat_ngram = Setting(0, SEARCH, "never write a run of this many tokens twice", least=0, with_beam=4)
-    word_reward = Setting(0.2, SEARCH, "added to the score for each generated word", least=-100, below=100)
-    quote_reward = Setting(0.6, SEARCH, "added to the score for each quoted token", least=-100, below=100)
+    word_reward = Setting(0.2, SEARCH, "added to the score for each generated word", least=-100, most=100)
+    quote_reward = Setting(0.6, SEARCH, "added to the score for each quoted token", least=-100, most=100)
 
     def __init__(self, **values: Any) -> None:
         vars(self).update(checked(values, SETTINGS))
+        vars(self).update(self.skipped)
+
+    @property
+    def parts(self) -> Parts:
+        return MODELS[self.model]
+
+    @property
+    def skipped(self) -> Dict[str, Any]:
+        """The settings that this model has no part for, with the values that say so."""
+        by_part = zip(self.parts, _WITHOUT_PART)
+        return {name: value for has_it, values in by_part if not has_it for name, value in values.items()}
 
     def values(self, names: Iterable[str]) -> Dict[str, Any]:
         """Some of the settings, by name."""
@@ -112,11 +165,16 @@ class Settings:
             raise UserError("--position_bias needs --attention=luong")
         if settings.n_best > settings.beam_size:
             raise UserError(f"--n_best={settings.n_best} needs a --beam_size of at least that")
+        for name in BEAM_ONLY if settings.beam_size == 1 else ():
+            if name in values:
+                raise UserError(f"--{name} weighs a beam's responses, so it needs a --beam_size above 1")
+        if not {"both": True, "quote": settings.parts.spans, "generate": settings.parts.words}[settings.actions]:
+            raise UserError(f"--model={settings.model} has no part for --actions={settings.actions}")
         return settings
 
     def refuse_changes(self, given: Mapping[str, Any], fixed: Iterable[str], owner: str) -> None:
         """Names each fixed setting for which another value was given than `owner` has."""
-        own = self.values(name for name in fixed if name in given)
+        own = self.values(name for name in fixed if name in given and name not in self.skipped)
         changes = [f"--{name}={given[name]} differs from its {own[name]}" for name in own if given[name] != own[name]]
         if changes:
             raise UserError(f"the settings do not fit {owner}: {'; '.join(changes)}")
@@ -127,28 +185,44 @@ class Flags:
 
     log_root = Setting(Path("log"), COMMAND, "the folder of experiments", _MODEL, kind=Path)
     exp_name = Setting("refnet", COMMAND, "the experiment's name", _MODEL)
-    data_path = _path("raw or prepared data: a folder, a file or a quoted glob", "prepare train eval decode score")
-    vocab_path = _path("the vocabulary of a .bin file, or of a checkpoint in no experiment", f"train eval {_ANSWER}")
-    output_dir = _path("where the results go", "prepare decode score")
-    background = Setting("", COMMAND, "Holl-E's background setting", "prepare train decode", choices=BACKGROUNDS)
+    data_path = _path("a folder, a file or a quoted glob, raw or prepared", "prepare train eval decode score reproduce")
+    vocab_path = _path("the vocabulary of a .bin file or a lone checkpoint", f"train reproduce eval {_ANSWER}")
+    output_dir = _path("where the results go", "prepare decode score compare")
+    background = Setting("", COMMAND, f"Holl-E's setting: {', '.join(BACKGROUNDS)}", "prepare train decode reproduce")
     checkpoint = _path("use this .../model.ckpt-STEP, not the best; also --appoint_test", _ANSWER)
-    init_from = _path("fine-tune this experiment folder or checkpoint", "train")
-    multi_ref_path = _path("Holl-E's multi_reference_test.json", "decode score")
+    init_from = _path("fine-tune this experiment folder or checkpoint", "train reproduce")
+    multi_ref_path = _path("a file of several references for each example", "decode score compare reproduce")
     background_path = _path("the text file to chat about", "chat")
-    checkpoint_secs = Setting(300.0, COMMAND, "seconds between checkpoints within an epoch", "train", least=0)
+    checkpoint_secs = Setting(300.0, COMMAND, "seconds between checkpoints in an epoch", "train reproduce", least=0)
     validate = Setting(True, COMMAND, "validate after each epoch, rather than leave it to eval", "train")
     single_pass = Setting(True, COMMAND, "score what is there, rather than keep up with a trainer", "eval decode")
-    tokenize = Setting(False, COMMAND, "the fields are raw text, not tokens", "score")
+    tokenize = Setting(False, COMMAND, "the fields are raw text, not tokens", "score compare")
+    runs = Setting("", COMMAND, "the systems, as PATH or NAME=PATH between commas; a glob gives seeds", "compare")
+    models = Setting("refnet", COMMAND, "the models to train, between commas", "reproduce")
+    seeds = Setting("1", COMMAND, "the seeds to train each with, between commas", "reproduce")
+    host = Setting("127.0.0.1", COMMAND, "the address to listen on", "serve")
+    port = Setting(8000, COMMAND, "the port to listen on; 0 takes a free one", "serve", least=0, most=65535)
 
     def __init__(self, mode: str, **given: Any) -> None:
         self.mode, self.given = mode, checked(given, TABLE)
         self.settings = {name: value for name, value in self.given.items() if name in SETTINGS}
         vars(self).update(self.given)
+        for background in self.listed("background") if mode == "reproduce" else filter(None, [self.background]):
+            if background not in BACKGROUNDS:
+                raise UserError(f"--background must be one of {', '.join(BACKGROUNDS)}, not {background!r}")
+
+    def listed(self, name: str) -> List[str]:
+        """The distinct values that a flag has between commas."""
+        return list(dict.fromkeys(filter(None, map(str.strip, getattr(self, name).split(",")))))
 
     @property
     def root(self) -> Path:
         """The experiment's folder."""
         return self.log_root / self.exp_name
+
+    def settings_for(self, mode: str) -> Dict[str, Any]:
+        """Those of the settings that another mode uses."""
+        return {name: value for name, value in self.settings.items() if mode in SETTINGS[name].modes}
 
     def required(self, name: str) -> Any:
         """A flag that this mode cannot do without."""

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import golden_tiny
-from helpers import SMALL, named, succeeds
+from helpers import SMALL, named, succeeds, write_lines
 from refnet.backend import tf
-from refnet.corpus.invented import write_corpus
+from refnet.corpus.invented import corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -21,7 +21,8 @@ def tiny_model():
 def raw(tmp_path_factory):
     """18 training, 3 validation and 6 test turns."""
     folder = tmp_path_factory.mktemp("raw")
-    write_corpus(folder, {"train": 6, "val": 1, "test": 2})
+    for split, turns in corpus({"train": 6, "val": 1, "test": 2}).items():
+        write_lines(folder / f"{split}.jsonl", turns)
     return folder
 
 

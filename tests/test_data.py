@@ -17,10 +17,23 @@ def test_reads_the_published_format():
         assert line == {name: " ".join(v) if isinstance(v, list) else str(v) for name, v in fields.items()}
 
 
-@given(st.text(), tokens, st.none() | tokens, st.booleans(), st.text())
-def test_records_round_trip(name, words, response, found, source):
+@given(st.text(), tokens, tokens, st.none() | st.booleans(), st.text(), st.lists(st.text(), min_size=1))
+def test_records_round_trip(name, words, response, answerable, source, texts):
     example = Example(
-        name, words, words[::-1], response, words[:2], span_found=found, source=source, source_start=len(source)
+        name,
+        words,
+        words[::-1],
+        response or None,
+        words[:2],
+        span_found=bool(answerable),
+        source=source,
+        source_start=len(source),
+        shortened=bool(source),
+        turns=texts,
+        response_text=name,
+        references=texts[::-1],
+        reference_spans=texts,
+        answerable=answerable,
     )
     assert parse(serialize(example)) == example
 

@@ -29,7 +29,7 @@ def case(request, tiny_model):
     background, context, *_ = batch.arrays
     with tf.Graph().as_default(), tf.Session() as session:
         encoding = Network(*tf.nest.map_structure(tf.constant, (background, context)), settings).encoding
-        m, _, q, _, (c, h) = session.run(encoding, {v: weights[v.op.name] for v in tf.global_variables()})
+        ((m, _), (q, _)), (c, h) = session.run(encoding, {v: weights[v.op.name] for v in tf.global_variables()})
     decoders = [
         literal.Decoder(weights, ids, m[row, : len(ids)], q[row, : context.lengths[row]], c[row], h[row])
         for row, ids in enumerate(batch.backgrounds)
@@ -55,7 +55,7 @@ def test_both_attentions_and_the_state(case, third_step):
     for row, (decoder, step) in enumerate(zip(case[2], steps)):
         close(state.h[row], step.h, 1e-5)
         close(state.background_attention[row, : len(decoder.m)], step.attention, 1e-5)
-        close(state.context_attention[row, : len(decoder.q)] @ decoder.q, step.cq, 1e-5)
+        close(state.attention[1][row, : len(decoder.q)] @ decoder.q, step.cq, 1e-5)
         close(decision.output[row], step.output, 1e-5)
 
 
@@ -82,4 +82,4 @@ def test_the_three_losses(case):
     *_, inputs, labels = batch.arrays
     targets = [row[:length] for row, length in zip(labels.targets, inputs.lengths)]
     with model.run_encoder(batch) as encoded:
-        close(encoded.loss_sums, sum(map(literal.Decoder.loss_sums, decoders, batch.examples, targets)), 1e-3)
+        close(encoded.loss_sums[:3], sum(map(literal.Decoder.loss_sums, decoders, batch.examples, targets)), 1e-3)

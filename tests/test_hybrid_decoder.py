@@ -23,10 +23,14 @@ def test_dropping_finished_rows_equals_running_them_all(graph):
     first = LstmState(m[:, 0, :2], q[:, 0, :2])
     decoder = HybridDecoder(Settings(hidden_dim=2, emb_dim=4, rand_unif_init_mag=0.5))
     masks = [tf.placeholder_with_default(tf.sequence_mask(n), [None, None]) for n in ([3, 6, 1], [5, 1, 2])]
-    sources = decoder.sources(Encoding(m, masks[0], q, masks[1], first))
+    sources = decoder.sources(Encoding(((m, masks[0]), (q, masks[1])), first))
     states = [decoder.start(first, sources, attend=False)]
     fast = hybrid_decoder(decoder, states[0], sources, words, lengths)
     for t in range(4):
         states.append(decoder.step(states[-1], words[:, t], sources))
     real = tf.sequence_mask(lengths, dtype=tf.float32)[:, :, None]
-    assert_same_function(fast, [tf.stack(parts, 1) * real for parts in zip(*states[1:])], [m, q, words])
+    assert_same_function(
+        tf.nest.flatten(fast),
+        [tf.stack(parts, 1) * real for parts in zip(*map(tf.nest.flatten, states[1:]))],
+        [m, q, words],
+    )

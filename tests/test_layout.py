@@ -13,7 +13,7 @@ LAYERS = [
     "api",
     "storage",
     "responses scoring",
-    "beam_search",
+    "beam_search span_choice",
     "model",
     "network hybrid_decoder attention_util runtime",
     "batcher",

@@ -6,6 +6,7 @@ from golden_tiny import EXAMPLES, answers
 from refnet.batcher import Batch
 from refnet.model import Model, NotFinite
 from refnet.storage import checkpoints
+from refnet.storage.architecture import architecture
 
 SWITCHER_BIAS = "seq2seq/hybrid_decoder/attention_decoder/calculate_switcher/Linear/Bias"
 NO_SPAN = {"span": (), "b_start": -1, "b_end": -1, "r_start": -1, "r_end": -1}
@@ -86,6 +87,6 @@ def test_the_optional_parts_train_and_are_recognised(tiny_model, tmp_path):
     for name, value in weights.items():
         assert not np.array_equal(last[name], first[name]), name
         np.testing.assert_array_equal(value, last[name])
-    found = checkpoints.architecture(weights, tmp_path)
+    found = architecture(weights, tmp_path)
     assert found == {name: getattr(model.settings, name) for name in found}
     assert found["max_bac_enc_steps"] == 17

@@ -1,144 +1,132 @@
 """Write responses, their scores and a report."""
 
 import json
-import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Dict, Iterator, Optional, Sequence, Tuple
+from typing import Any, Dict, NamedTuple, Optional, Sequence
 
-from refnet.api import RefNet, Response
-from refnet.commands.evaluation import Decoded, Evaluation
-from refnet.corpus.conversations import DEFAULT_BACKGROUND, read_turns
-from refnet.data import Dataset, write_examples
+from refnet.api import RefNet
+from refnet.commands.evaluation import Evaluation
+from refnet.corpus.tally import Tally
+from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
+from refnet.scoring.references import MultiReferences, multi_references
 from refnet.scoring.report import Report
-from refnet.scoring.scorer import MultiReferences, multi_references, table
-from refnet.settings import DATA, SEARCH, Flags, with_role
-from refnet.storage import checkpoints, saved_model
-from refnet.storage.data_files import WHOLE, DataFiles, locate
-from refnet.storage.prepared import Tally, examples_from
-from refnet.storage.results import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, results_folder
-from refnet.util import UserError, digest, log, write_json
+from refnet.scoring.scorer import table
+from refnet.settings import DATA, SEARCH, Flags, Settings, with_role
+from refnet.storage import results, saved_model
+from refnet.storage.data_files import WHOLE, locate
+from refnet.storage.experiment import refuse_as_output
+from refnet.storage.ownership import Source
+from refnet.storage.prepared import as_dataset
+from refnet.storage.results import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, Job
+from refnet.storage.saved_model import SavedModel
+from refnet.util import UserError, log, write_json
 
 _DECODING = with_role(DATA, SEARCH)  # what changes the responses of given weights
+_FILES = (OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT)
 
 
-@contextmanager
-def _as_dataset(files: Sequence[Path], raw: bool, background_setting: str, limit: int) -> Iterator[Dataset]:
-    """Raw text is prepared into a temporary file, so it takes the same path as prepared data."""
-    if not raw:
-        yield Dataset(files)
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        path, tally = Path(scratch, "examples.bin"), Tally()
-        write_examples(path, examples_from(read_turns(files, background_setting, need_response=False), limit, tally))
-        tally.report(files[0].name)
-        yield Dataset([path])
+class Decoding(NamedTuple):
+    """What a command line asks to have decoded, and where to. Finding that out writes nothing."""
 
+    saved: SavedModel
+    settings: Settings
+    files: Sequence[Path]
+    reading: Optional[Reading]  # for raw text
+    job: Job
+    folder: Path
 
-def _check(dataset: Dataset, limit: int, multi: Optional[MultiReferences]) -> None:
-    """Meets any bad record or missing id before the long part."""
-    cut = 0
-    for example in dataset:
-        cut += len(example.background) > limit
-        if multi:
-            multi.require(example.example_id)
-    if cut:
-        log.info("%s backgrounds are cut to their first %d tokens (--max_bac_enc_steps)", f"{cut:,}", limit)
+    @classmethod
+    def of(cls, flags: Flags) -> "Decoding":
+        data = locate(flags.data_path) if flags.data_path else None
+        saved = saved_model.named_by(flags)
+        experiment, settings = saved.experiment, saved.settings_with(flags.settings)
+        trained_with = experiment.origin.background if experiment else ""
+        if data:
+            data.check_background(flags.background)
+            files = data.split("test")
+        else:
+            files = list(filter(None, [experiment and experiment.split("test")]))
+            if not files:
+                raise UserError("the model has no test split of its own: give --data_path")
+        reading = Reading(flags.background or trained_with or DEFAULT_BACKGROUND) if data and data.raw else None
+        if not reading and flags.background not in ("", (data and data.background) or trained_with):
+            raise UserError(f"--background={flags.background} needs Holl-E's raw files: {files[0]} is prepared already")
+        variant = reading.background_setting if reading and reading != Reading() else None
+        job = Job("decode", Source.of(files), variant, saved.source)
+        if reading and experiment and job.input.digest == experiment.origin.inputs.get(WHOLE):
+            log.warning("The model was trained on this file. Without --data_path, only its test part is scored.")
+        folder = flags.output_dir or _default_folder(saved, settings, files, job)
+        refuse_as_output(folder)
+        return cls(saved, settings, files, reading, job, folder)
 
+    def output(self) -> Path:
+        """The file of responses, which is written now unless it is there."""
+        if not results.is_done(self.folder, self.job):
+            self.write(None)
+        return self.folder / OUTPUT
 
-def _default_folder(model: RefNet, files: Sequence[Path], variant: Optional[str]) -> Path:
-    """A name that differs whenever the responses could."""
-    if model.experiment is None:
-        raise UserError("without an experiment, give --output_dir")
-    usual = {**model.experiment.settings.replace(beam_size=model.settings.beam_size).values(_DECODING), "beam_size": 1}
-    used = model.settings.values(_DECODING)
-    parts = [files[0].stem[:80], variant, model.checkpoint.name.replace("model.", "")]
-    parts += [f"{name}={value}" for name, value in used.items() if value != usual[name]]
-    if files != [model.experiment.split("test")]:
-        parts.insert(1, digest(files)[:8])
-    if model.checkpoint.resolve().parent != model.experiment.train_dir.resolve():
-        parts.append(digest(checkpoints.files(model.checkpoint)[:1])[:8])
-    return model.experiment.root / "decode" / "-".join(filter(None, parts))
+    def write(self, multi: Optional[MultiReferences]) -> Dict[str, Any]:
+        """Fills the folder, and returns the scores if there are references."""
+        results.claim(self.folder, self.job, _FILES)
+        tally = Tally(self.files[0].name, self.settings)
+        with as_dataset(self.files, self.reading, tally) as dataset:
+            tally.report()
+            tally.warn(self.saved.vocab)
+            if multi:
+                for example_id in tally.ids:  # now, not after the long part
+                    multi.require(example_id)
+            log.info(f"Decoding with {self.saved.checkpoint}")
+            model = RefNet(self.saved, self.settings)
+            try:
+                with results.results_folder(self.folder, self.job, _FILES) as staging:
+                    return self._fill(staging, Evaluation(model, dataset, multi))
+            finally:
+                model.close()
 
-
-def _answer_fields(response: Response) -> Dict[str, Any]:
-    fields = {name: getattr(response, name) for name in ("response", "spans", "actions", "text", "score")}
-    return {**fields, "quotes": [quote._asdict() for quote in response.quotes]}
-
-
-def _line(decoded: Decoded, n_best: bool) -> str:
-    example, response, scores = decoded
-    line = {"example_id": example.example_id, **_answer_fields(response)}
-    if example.response is not None:
-        line.update(reference=" ".join(example.response), reference_span=" ".join(example.span))
-    if example.span_found:
-        line["span_found"] = True
-    if n_best:
-        line["n_best"] = [_answer_fields(each) for each in (response, *response.alternatives)]
-    return json.dumps({**line, **scores}, ensure_ascii=False)
-
-
-def decode(
-    model: RefNet,
-    data: DataFiles,
-    background_setting: Optional[str] = None,
-    output_dir: Optional[Path] = None,
-    multi: Optional[MultiReferences] = None,
-) -> Tuple[Path, Dict[str, Any]]:
-    """Decodes the test split. Returns the folder of results, and the scores if there are references."""
-    files, limit = data.split("test"), model.settings.max_bac_enc_steps
-    if data.raw and model.experiment and digest(files) == model.experiment.origin.inputs.get(WHOLE):
-        log.warning(
-            "This is the file that the model was trained on. Without --data_path, only its test part is scored."
-        )
-    trained_with = model.experiment.origin.background if model.experiment else None
-    background_setting = background_setting or trained_with or DEFAULT_BACKGROUND
-    variant = background_setting if data.raw and background_setting != DEFAULT_BACKGROUND else None
-    folder = output_dir or _default_folder(model, files, variant)
-    with ExitStack() as stack:
-        dataset = stack.enter_context(_as_dataset(files, data.raw, background_setting, limit))
-        if not len(dataset):
-            raise UserError(f"{files[0]} has no examples")
-        _check(dataset, limit, multi)
-        log.info("Decoding %s examples with %s", f"{len(dataset):,}", model.checkpoint)
-
-        staging = stack.enter_context(
-            results_folder(folder, files, [OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT], variant)
-        )
-        output, hypotheses, references, page = (
-            stack.enter_context((staging / name).open("w", encoding="utf-8", errors="surrogateescape"))
-            for name in (OUTPUT, HYPOTHESES, REFERENCES, REPORT)
-        )
-        evaluation, report = Evaluation(model, dataset, multi), Report(page, model.settings)
-        for decoded in evaluation:
-            print(_line(decoded, model.settings.n_best > 1), file=output)
-            print(decoded.response.response, file=hypotheses)
-            print(*(decoded.example.response or ()), file=references)
-            report.add(*decoded)
-
-        scores = evaluation.scores()
-        how = {
-            "examples": len(dataset),
-            "checkpoint": str(model.checkpoint),
-            "search": model.settings.values(_DECODING),
-        }
-        report.finish({**scores, **how})
+    def _fill(self, staging: Path, evaluation: Evaluation) -> Dict[str, Any]:
+        with ExitStack() as stack:
+            output, hypotheses, references, page = (
+                stack.enter_context((staging / name).open("w", encoding="utf-8", errors="surrogateescape"))
+                for name in (OUTPUT, HYPOTHESES, REFERENCES, REPORT)
+            )
+            report = Report(page, self.settings)
+            for decoded in evaluation:
+                print(json.dumps(decoded.fields(self.settings.n_best > 1), ensure_ascii=False), file=output)
+                print(decoded.response.response, file=hypotheses)
+                print(*(decoded.example.response or ()), file=references)
+                report.add(*decoded)
+            scores = evaluation.scores()
+            how = {"checkpoint": str(self.saved.checkpoint), "search": self.settings.values(_DECODING)}
+            report.finish(scores, {**how, "input": [str(path) for path in self.files]})
+        evaluation.warn_if_monotonous()
         if scores:
-            scores.update(how)
-            write_json(staging / SCORES, scores)
+            write_json(staging / SCORES, {**scores, **how})
         if "bleu" not in scores:
             (staging / REFERENCES).unlink()
-    return folder, scores
+        return scores
+
+
+def _default_folder(saved: SavedModel, settings: Settings, files: Sequence[Path], job: Job) -> Path:
+    """A name that differs whenever the responses could."""
+    experiment = saved.experiment
+    if experiment is None:
+        raise UserError("without an experiment, give --output_dir")
+    usual = {**saved.settings.replace(beam_size=settings.beam_size).values(_DECODING), "beam_size": 1}
+    parts = [files[0].stem[:80], job.variant, saved.checkpoint.name.replace("model.", "")]
+    parts += [f"{name}={value}" for name, value in settings.values(_DECODING).items() if value != usual[name]]
+    if list(files) != [experiment.data_dir / "test.bin"]:
+        parts.insert(1, job.input.digest[:8])
+    if saved.checkpoint.resolve().parent != experiment.train_dir.resolve():
+        parts.append(saved.source.digest[:8])
+    return experiment.root / "decode" / "-".join(filter(None, parts))
 
 
 def run(flags: Flags) -> None:
-    data = locate(flags.data_path) if flags.data_path else None
-    model = RefNet(saved_model.named_by(flags), flags.settings)
-    if data is None:
-        if not (model.experiment and model.experiment.split("test")):
-            raise UserError("the model has no test split of its own: give --data_path")
-        data = locate(model.experiment.data_dir)
-    folder, scores = decode(model, data, flags.background, flags.output_dir, multi_references(flags.multi_ref_path))
+    if not flags.single_pass:
+        raise UserError("decode always makes a single pass: --nosingle_pass is for --mode=eval")
+    decoding = Decoding.of(flags)
+    scores = decoding.write(multi_references(flags.multi_ref_path))
     if scores:
         print(table(scores))
-    print(f"Results: {folder}")
+    print(f"Results: {decoding.folder}")

@@ -3,21 +3,22 @@
 import os
 import shlex
 import sys
-from typing import Any
+from pathlib import Path
+from typing import Any, Mapping
 
-from refnet import api
+from refnet.api import RefNet
 from refnet.commands import train
 from refnet.commands.chat import highlighted
-from refnet.commands.decode import decode
-from refnet.corpus.conversations import DEFAULT_BACKGROUND
-from refnet.corpus.invented import write_corpus
+from refnet.commands.decode import Decoding
+from refnet.commands.prepare import prepare_into
+from refnet.corpus.invented import as_lines, corpus
 from refnet.scoring.scorer import table
 from refnet.settings import Flags
-from refnet.storage.data_files import locate
+from refnet.storage.data_files import VOCAB, locate
 from refnet.storage.experiment import Experiment
-from refnet.storage.prepared import prepare
+from refnet.storage.ownership import refuse_unless_free
 from refnet.storage.results import REPORT
-from refnet.util import log
+from refnet.util import UserError, log, publishing
 
 TOWNS = {"train": 600, "val": 30, "test": 50}
 SETTINGS = {
@@ -41,23 +42,36 @@ def _command(mode: str, **flags: Any) -> str:
     return " ".join(map(shlex.quote, [*program, f"--mode={mode}", *(f"--{name}={flags[name]}" for name in flags)]))
 
 
+def _write_inputs(root: Path, texts: Mapping[str, str]) -> None:
+    """The demo's own folder is known by having these texts."""
+    present = [name for name in texts if (root / name).is_file()]
+    changed = [name for name in present if (root / name).read_bytes() != texts[name].encode()]
+    advice = "choose another --exp_name"
+    if Experiment.exists(root) and not (present and (root / "prepared" / VOCAB).exists()):
+        raise UserError(f"{root} is an experiment, and not the demo's: {advice}")
+    refuse_unless_free(root, changed if present else ["generated", "prepared", "data", "train"], advice)
+    for path in (root / name for name in texts if name not in present):
+        with publishing(path.parent, [path.name]) as staging:
+            (staging / path.name).write_bytes(texts[str(path.relative_to(root))].encode())
+
+
 def run(flags: Flags) -> None:
-    root = flags.log_root / flags.given.get("exp_name", "demo")
+    named = {"log_root": flags.log_root, "exp_name": flags.given.get("exp_name", "demo")}
+    root, turns = named["log_root"] / named["exp_name"], corpus(TOWNS)
+    test = turns["test"]
+    texts = {f"generated/{split}.jsonl": as_lines(turns[split]) for split in turns}
+    _write_inputs(root, {**texts, "town.txt": test[0]["background"] + "\n"})
     log.info("The demo's towns and conversations are generated. None of them is real.")
-    raw, prepared = root / "generated", root / "prepared"
-    test = write_corpus(raw, TOWNS)["test"]
-    prepare(locate(raw), prepared, DEFAULT_BACKGROUND)
-    named = {"log_root": root.parent, "exp_name": root.name}
-    train.run(Flags("train", data_path=prepared, **named, **{**SETTINGS, **flags.settings}))
+    if not (root / "prepared" / VOCAB).exists():
+        prepare_into(root / "prepared", locate(root / "generated"))
+    train.run(Flags("train", data_path=root / "prepared", **named, **{**SETTINGS, **flags.settings_for("train")}))
 
-    model = api.load(root)
-    folder, scores = decode(model, locate(Experiment.open(root).data_dir))
-    print(f"\nScores on {TOWNS['test']} towns that the model has not seen:\n{table(scores)}")
+    decoding = Decoding.of(Flags("decode", **named, **flags.settings_for("decode")))
+    print(f"\nScores on {TOWNS['test']} towns that the model has not seen:\n{table(decoding.write(None))}")
     print(f"\nOne of them, with the quotes marked:\n{test[0]['background']}\n")
-    for turn, response in zip(test, model.respond_all(test[:_TURNS_SHOWN])):
+    for turn, response in zip(test, RefNet(decoding.saved, decoding.settings).respond_all(test[:_TURNS_SHOWN])):
         print(f"  you>    {turn['context'][-1]}\n  refnet> {highlighted(response)}")
-
-    town = root / "town.txt"
-    town.write_text(test[0]["background"] + "\n", encoding="utf-8")
-    print(f"\nEvery response, and why: {folder / REPORT}\nTalk about this town yourself:")
-    print(f"  {_command('chat', **named, background_path=town)}")
+    print(
+        f"\nEvery response, and why: {decoding.folder / REPORT}\nTalk about this town yourself, here or in a browser:"
+    )
+    print(f"  {_command('chat', **named, background_path=root / 'town.txt')}\n  {_command('serve', **named)}")

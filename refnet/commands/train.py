@@ -1,27 +1,28 @@
 """Train or resume, validating after each epoch."""
 
 import logging
-import os
 import signal
 import time
-from contextlib import closing, contextmanager
-from typing import Any, Iterator, List, Mapping, Tuple
+from contextlib import closing
+from pathlib import Path
+from typing import Callable, Iterator, Mapping, Optional, Tuple
 
 from refnet.backend import tf
 from refnet.batcher import Batcher
 from refnet.commands.validation import OtherValidationData, Validator
-from refnet.data import Dataset
 from refnet.model import Model, NotFinite, Weights
+from refnet.network.network import ANSWERABILITY
 from refnet.progress import Progress
+from refnet.runtime.signals import STOP_SIGNALS, stopping_afterwards
 from refnet.runtime.workers import Workers
 from refnet.settings import Flags
 from refnet.storage import checkpoints
+from refnet.storage.architecture import fitting
 from refnet.storage.experiment import INITIAL_WEIGHTS, Experiment, sole_trainer
 from refnet.storage.new_experiment import open_for_training
 from refnet.storage.summaries import Summaries
 from refnet.util import UserError, log
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LOSSES = "loss {total_loss:.2f} (sw {switch_loss:.1f} gen {generation_loss:.1f} ref {reference_loss:.1f})"
 
 
@@ -31,9 +32,9 @@ def run(flags: Flags) -> None:
     try:
         if workers.rank == 0:
             with sole_trainer(flags.root):
-                _lead(open_for_training(flags), workers, flags.validate, flags.checkpoint_secs)
+                lead(open_for_training(flags), workers, flags)
         else:
-            _follow(flags, workers)
+            _follow(flags.root, workers)
     except tf.errors.UnknownError as error:
         if workers.size == 1:
             raise
@@ -41,35 +42,32 @@ def run(flags: Flags) -> None:
         raise UserError(f"another worker has stopped ({cause}). The same command resumes") from None
 
 
-def _follow(flags: Flags, workers: Workers) -> None:
+def _follow(root: Path, workers: Workers) -> None:
     log.setLevel(logging.ERROR)
     for number in STOP_SIGNALS:  # the first worker decides when to stop, after it has saved
         signal.signal(number, signal.SIG_IGN)
     workers.meet()
-    experiment = Experiment.open(flags.root)
+    experiment = Experiment.open(root)
     trainer = Trainer(experiment, workers, *_newest_good(experiment))
     workers.meet()
-    while trainer.step < experiment.last_step:
+    while not workers.meet():
         for _ in trainer.epoch():
             pass
-    workers.meet()
 
 
-def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_secs: float) -> None:
-    trainer = Trainer(experiment, workers, *_newest_good(experiment))
-    experiment.roll_back(trainer.step)
+def lead(experiment: Experiment, workers: Workers, flags: Flags, on_step: Callable[[], None] = lambda: None) -> None:
+    """Trains, validates and saves, as the sole trainer or the first worker."""
+    val = experiment.split("val")
+    validator = Validator(experiment, [val]) if val and flags.validate else None
+    step, weights = _newest_good(experiment)
+    experiment.roll_back(step)
+    first_step, trainer = step, Trainer(experiment, workers, step, weights)
+    del weights
     workers.meet()  # the experiment is ready for the others to read,
     workers.meet()  # and they have read it
-
-    val = experiment.split("val")
-    validator = Validator(experiment, [val]) if val and validate else None
-    if trainer.step >= experiment.last_step:
-        log.info(
-            "%s is finished, at step %d. Raise --epoch_num or --max_steps to go on.", experiment.root, trainer.step
-        )
-    elif trainer.step:
-        log.info("Resuming %s from step %d", experiment.root, trainer.step)
-    with closing(Summaries(experiment.train_dir)) as summaries:
+    if step and not experiment.is_finished(step):
+        log.info(f"Resuming {experiment.root} from step {step}")
+    with closing(Summaries(experiment.train_dir)) as summaries, closing(trainer):
         while True:
             try:
                 for entry in validator.score_pending() if validator else ():
@@ -78,10 +76,18 @@ def _lead(experiment: Experiment, workers: Workers, validate: bool, checkpoint_s
                 log.warning("Leaving validation to --mode=eval, which has scored this experiment on other data.")
                 validator = None
             experiment.prune()
-            if trainer.step >= experiment.last_step:
+            if workers.meet(ending=experiment.is_finished(trainer.step)):
                 break
-            _train_epoch(trainer, summaries, checkpoint_secs)
-    workers.meet()
+            _train_epoch(trainer, summaries, flags.checkpoint_secs, on_step)
+    if validator and validator.best:
+        validator.best.warn_if_monotonous()
+    finished = f"{experiment.root} is finished, at step {trainer.step}"
+    if trainer.step < experiment.last_step:
+        log.info(
+            f"{finished}: {experiment.settings.patience} epochs brought no better score. Raise --patience to go on."
+        )
+    elif trainer.step == first_step:
+        log.info(f"{finished}. Raise --epoch_num or --max_steps to go on.")
 
 
 def _newest_good(experiment: Experiment) -> Tuple[int, Weights]:
@@ -99,13 +105,23 @@ class Trainer:
 
     def __init__(self, experiment: Experiment, workers: Workers, step: int, weights: Weights) -> None:
         self.experiment, self.step = experiment, step
+        self._vocab, self._dataset = experiment.vocab(), experiment.training_set()
+        self._model: Optional[Model] = None
         if step < experiment.last_step:  # a finished experiment need not wait for a graph
-            self._vocab, self._dataset = experiment.vocab(), Dataset([experiment.data_dir / "train.bin"])
             self._model = Model(experiment.settings, training=True, workers=workers)
-            if weights:
-                self._model.set_weights(checkpoints.fitting(weights, self._model.shapes, experiment.checkpoint(step)))
-            else:
-                self._model.set_weights({})
+            # A parent that never met an unanswerable turn has no weights for telling one.
+            new = [name for name in self._model.shapes if not step and name not in weights and ANSWERABILITY in name]
+            needed = {name: shape for name, shape in self._model.shapes.items() if name not in new}
+            self._model.set_weights(weights and fitting(weights, needed, experiment.checkpoint(step)))
+
+    @property
+    def model(self) -> Model:
+        assert self._model, "a finished experiment has none"
+        return self._model
+
+    def close(self) -> None:
+        if self._model:
+            self._model.session.close()
 
     def epoch(self) -> Iterator[Mapping[str, float]]:
         """Takes the steps that are left of this epoch, and yields each one's figures."""
@@ -114,7 +130,7 @@ class Trainer:
         for batch in Batcher(self._dataset, self._vocab, self.experiment.settings, epoch, skip):
             waited = time.monotonic() - asked
             try:
-                losses = self._model.run_train_step(batch)
+                losses = self.model.run_train_step(batch)
             except NotFinite:
                 raise UserError(
                     f"the loss or its gradient is not finite at step {self.step + 1}, on the examples "
@@ -128,22 +144,21 @@ class Trainer:
                 break
 
     def save(self) -> None:
-        """Writes a checkpoint, and only then drops old ones."""
-        checkpoints.write(self.experiment.checkpoint(self.step), self._model.get_weights())
-        self.experiment.prune()
+        self.experiment.add_checkpoint(self.step, self.model.get_weights())
 
 
-def _train_epoch(trainer: Trainer, summaries: Summaries, checkpoint_secs: float) -> None:
+def _train_epoch(trainer: Trainer, summaries: Summaries, checkpoint_secs: float, on_step: Callable[[], None]) -> None:
     experiment, first_step = trainer.experiment, trainer.step
     name = f"Epoch {first_step // experiment.steps_per_epoch + 1}"
     total, started = 0.0, time.monotonic()
     saved_at, saved_step = started, first_step
-    with _postponed_signals() as signals:
+    with stopping_afterwards() as signals:
         with Progress(name, experiment.last_step, "step", first_step) as progress:
             for losses in trainer.epoch():
                 total += losses["total_loss"]
                 summaries.add("train", losses, trainer.step)
                 progress.advance(1, _LOSSES.format(**losses), announce=trainer.step == 1)
+                on_step()
                 if signals:
                     break
                 if time.monotonic() - saved_at >= checkpoint_secs:
@@ -155,22 +170,3 @@ def _train_epoch(trainer: Trainer, summaries: Summaries, checkpoint_secs: float)
         log.info(
             f"{name}: mean loss {total / steps:.2f} over {steps} steps in {seconds:.0f} s, saved at step {trainer.step}"
         )
-
-
-@contextmanager
-def _postponed_signals() -> Iterator[List[int]]:
-    """Lists Ctrl-C and SIGTERM as they come, and lets the first take effect when the block has ended."""
-    received: List[int] = []
-
-    def note(number: int, _: Any) -> None:
-        received.append(number)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a further Ctrl-C does not wait
-
-    handlers = {number: signal.signal(number, note) for number in STOP_SIGNALS}
-    try:
-        yield received
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if received:
-        os.kill(os.getpid(), received[0])

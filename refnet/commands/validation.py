@@ -4,13 +4,17 @@ import time
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence, Set
 
-from refnet import api
-from refnet.commands.evaluation import Evaluation
-from refnet.data import Dataset
+from refnet.api import RefNet
+from refnet.commands.evaluation import Evaluation, line_of
+from refnet.corpus.tally import Tally
+from refnet.scoring.declining import scores_at_best_threshold
+from refnet.scoring.scorer import title
 from refnet.settings import Flags
-from refnet.storage import checkpoints
+from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import locate
 from refnet.storage.experiment import Experiment, is_training
+from refnet.storage.history import Entry
+from refnet.storage.prepared import as_dataset
 from refnet.util import UserError, digest, log
 
 _POLL_SECONDS = 0.5
@@ -27,14 +31,15 @@ class Validator:
     def __init__(self, experiment: Experiment, files: Sequence[Path]) -> None:
         self._experiment, self._files = experiment, files
         self._digest = digest(files)
-        self._model: Optional[api.RefNet] = None
+        self._model: Optional[RefNet] = None
         self._unreadable: Set[int] = set()
+        self.best: Optional[Evaluation] = None  # if this validator scored it
 
-    def score_pending(self) -> List[Dict[str, Any]]:
+    def score_pending(self) -> List[Entry]:
         """Adds every unscored epoch to the history, and returns the new entries."""
-        experiment, added = self._experiment, []
-        with experiment.validating():
-            if any(epoch["data"] != self._digest for epoch in experiment.history()):
+        experiment, history, added = self._experiment, self._experiment.history, []
+        with history.writing():
+            if any(entry["data"] != self._digest for entry in history.entries()):
                 raise OtherValidationData(
                     f"{self._files[0]} is not the data that {experiment.root} has been validated on, so the scores "
                     "would not compare; use --mode=decode to score other data"
@@ -42,38 +47,53 @@ class Validator:
             for step in experiment.unscored_steps():
                 model = None if step in self._unreadable else self._load(step)
                 if model:
-                    scores = Evaluation(model, Dataset(self._files)).run()
-                    if "bleu" not in scores:
-                        raise UserError(f"{self._files[0]} has no responses to validate against")
-                    entry = {"epoch": step // experiment.steps_per_epoch, "step": step, **scores, "data": self._digest}
-                    experiment.write_history([*experiment.history(), entry])
-                    added.append(entry)
-                    log.info("%s%s", summary(entry), " (best so far)" * (experiment.preferred_steps()[0] == step))
+                    with as_dataset(self._files, None, Tally("val", experiment.settings)) as dataset:
+                        evaluation = Evaluation(model, dataset)
+                        scores = self._scores(evaluation, model.checkpoint)
+                    added.append(
+                        {"epoch": step // experiment.steps_per_epoch, "step": step, **scores, "data": self._digest}
+                    )
+                    history.write([*history.entries(), added[-1]])
+                    is_best = history.best_steps()[0] == step
+                    self.best = evaluation if is_best else self.best
+                    log.info(summary(added[-1]) + " (best so far)" * is_best)
         return added
 
-    def _load(self, step: int) -> Optional[api.RefNet]:
-        checkpoint = self._experiment.checkpoint(step)
+    def _scores(self, evaluation: Evaluation, checkpoint: Path) -> Dict[str, Any]:
+        answers = [(line_of(example, response), response.confidence) for example, response, _ in evaluation]
+        scores = evaluation.scores()
+        if not scores:
+            raise UserError(f"{self._files[0]} has no responses to validate against")
+        if self._experiment.settings.answerability and "answer_f1" in scores:
+            scores.update(scores_at_best_threshold(answers))
+            checkpoints.write_threshold(checkpoint, scores["min_confidence"])
+        return scores
+
+    def _load(self, step: int) -> Optional[RefNet]:
+        experiment, checkpoint = self._experiment, self._experiment.checkpoint(step)
         try:
             if self._model:
                 self._model.restore(checkpoint, checkpoints.read(checkpoint))
             else:
                 # Decoding's usual, larger batch would set the trainer's peak of memory.
-                batch_size = self._experiment.settings.batch_size
-                self._model = api.load(self._experiment.root, checkpoint, batch_size=batch_size)
+                self._model = RefNet(saved_model.find(experiment.root, checkpoint), experiment.settings)
             return self._model
-        except UserError as error:
+        except checkpoints.UnreadableCheckpoint as error:
             log.warning("Not validating a checkpoint: %s", error)
             self._unreadable.add(step)
             return None
 
 
-def summary(entry: Dict[str, Any]) -> str:
+def summary(entry: Entry) -> str:
     """One epoch of the history, on one line."""
-    found = " against found spans" if entry.get("found_spans") else ""
-    return (
-        f"Epoch {entry['epoch']} validation: BLEU {entry['bleu']:.2f}, ROUGE-L {entry['rouge_l']:.2f}, "
-        f"F1 {entry['f1']:.2f}{found}, loss {entry['total_loss']:.2f}"
-    )
+    parts = [
+        f"{title(name)} {entry[name]:.2f}" for name in ("answer_f1", "bleu", "rouge_l") if entry.get(name) is not None
+    ]
+    if entry.get("span_num"):
+        parts.append(f"F1 {entry['f1']:.2f}" + " against found spans" * bool(entry.get("found_spans")))
+    if "min_confidence" in entry:
+        parts[0] += f" declining below {entry['min_confidence']:.3f}"
+    return f"Epoch {entry['epoch']} validation: {', '.join(parts)}, loss {entry.get('total_loss', 0):.2f}"
 
 
 def _wait_for_trainer(root: Path) -> None:
@@ -85,6 +105,18 @@ def _wait_for_trainer(root: Path) -> None:
         time.sleep(_POLL_SECONDS)
 
 
+def _validation_files(experiment: Experiment, path: Optional[Path]) -> Sequence[Path]:
+    if not path:
+        own = experiment.split("val")
+        if not own:
+            raise UserError(f"{experiment.root} has no val split: give --data_path")
+        return [own]
+    data = locate(path)
+    if data.raw:
+        raise UserError(f"eval reads prepared data, and {data.path} is raw text; leave out --data_path, or prepare it")
+    return data.split("val")
+
+
 def run(flags: Flags) -> None:
     """Without `single_pass`, it goes on for as long as a trainer does."""
     root, follow = flags.root, not flags.single_pass
@@ -93,20 +125,17 @@ def run(flags: Flags) -> None:
     experiment = Experiment.open(root)
     if flags.vocab_path:
         experiment.refuse_other_vocab(flags.vocab_path)
-    experiment.refuse_other_settings(flags.settings)
-    data = locate(flags.data_path or experiment.data_dir)
-    if data.raw:
-        raise UserError(f"eval reads prepared data, and {data.path} is raw text; leave out --data_path, or prepare it")
-    validator = Validator(experiment, data.split("val"))
+    experiment.refuse_other_settings(flags.settings, adjustable=())
+    validator = Validator(experiment, _validation_files(experiment, flags.data_path))
     while True:
         going_on = follow and is_training(root)
         validator.score_pending()
         if not going_on:
             break
         time.sleep(_POLL_SECONDS)
-    if not (experiment.history() and experiment.steps()):
+    kept = [step for step in experiment.history.best_steps() if step in experiment.steps()]
+    if not kept:
         raise UserError(f"{root} has no end-of-epoch checkpoint yet")
-    best = experiment.preferred_steps()[0]
-    for entry in experiment.history():
-        print(summary(entry) + " (best)" * (entry["step"] == best))
-    print(f"Best checkpoint: {experiment.checkpoint(best)}")
+    for entry in experiment.history.entries():
+        print(summary(entry) + " (best)" * (entry["step"] == kept[0]))
+    print(f"Best checkpoint: {experiment.checkpoint(kept[0])}")

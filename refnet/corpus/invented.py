@@ -2,8 +2,7 @@
 
 import json
 import random
-from pathlib import Path
-from typing import Any, Dict, List, NamedTuple, Sequence
+from typing import Any, Dict, List, Mapping, NamedTuple, Sequence
 
 _SYLLABLES = "bar bel cor dun el fen gar hol is kel lin mar nor or pel quin ros sel tor ul ver wen yar zan".split()
 _WORDS = {
@@ -103,13 +102,15 @@ def conversation(rng: random.Random, label: str) -> List[Dict[str, Any]]:
     return turns
 
 
-def write_corpus(folder: Path, towns: Dict[str, int]) -> Dict[str, List[Dict[str, Any]]]:
-    """Writes a JSON Lines file for each split, with its number of towns, and returns the turns."""
-    folder.mkdir(parents=True, exist_ok=True)
-    corpus = {}
+def corpus(towns: Mapping[str, int]) -> Dict[str, List[Dict[str, Any]]]:
+    """The turns of each split, given its number of towns."""
+    turns = {}
     for split, count in towns.items():
         rng = random.Random(split)
-        corpus[split] = [turn for town in range(1, count + 1) for turn in conversation(rng, f"{split}-{town}")]
-        lines = (json.dumps(turn) + "\n" for turn in corpus[split])
-        (folder / f"{split}.jsonl").write_text("".join(lines), encoding="utf-8")
-    return corpus
+        turns[split] = [turn for town in range(1, count + 1) for turn in conversation(rng, f"{split}-{town}")]
+    return turns
+
+
+def as_lines(turns: Sequence[Mapping[str, Any]]) -> str:
+    """The text of a JSON Lines file."""
+    return "".join(json.dumps(turn) + "\n" for turn in turns)

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from difflib import SequenceMatcher
 from itertools import accumulate
-from typing import Iterator, NamedTuple, Optional, Sequence, Tuple
+from typing import Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from refnet.corpus.tokens import fold
 
@@ -65,3 +65,9 @@ def shared_run(background: Sequence[str], response: Sequence[str]) -> Optional[R
 def is_word(token: str) -> bool:
     """Whether a token is more than punctuation."""
     return any(map(str.isalnum, token))
+
+
+def sentences(tokens: Sequence[str]) -> List[Sequence[str]]:
+    """The tokens, cut after each full stop, question mark and exclamation mark."""
+    ends = [place + 1 for place, token in enumerate(tokens[:-1]) if token in (".", "!", "?")]
+    return [tokens[start:end] for start, end in zip([0, *ends], [*ends, len(tokens)])]

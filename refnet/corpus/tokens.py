@@ -1,12 +1,16 @@
 """The paper's tokens, and the way back from tokens to the characters they came from."""
 
+import re
+import threading
 import unicodedata
 from functools import lru_cache
-from itertools import chain
 from typing import Any, List, Sequence, Tuple
 
 # spaCy takes quadratic time over a run of punctuation, so a longer run without spaces stays one token.
 MAX_SPLIT_CHARACTERS = 500
+REMEMBERED_CHUNKS = 30_000
+_PLAIN_WORD = re.compile("[a-z]+")
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def fold(text: str) -> str:
@@ -19,7 +23,7 @@ def straighten(text: str) -> str:
     return text.replace("‘", "'").replace("’", "'").replace("“", '"').replace("”", '"')
 
 
-@lru_cache(maxsize=None)
+@lru_cache(maxsize=1)
 def _tokenizer() -> Any:
     """spaCy 2.3's English rules, changed back where they differ from 2.0's, which the paper used."""
     from spacy.lang.en import English
@@ -35,16 +39,26 @@ def _tokenizer() -> Any:
     return tokenizer
 
 
-@lru_cache(maxsize=500_000)
+@lru_cache(maxsize=REMEMBERED_CHUNKS)
 def _split(chunk: str) -> Tuple[str, ...]:
-    if len(chunk) > MAX_SPLIT_CHARACTERS:
-        return (chunk,)
-    return tuple(token.text for token in _tokenizer()(chunk))
+    with _ONE_AT_A_TIME:
+        tokenizer = _tokenizer()
+        if _PLAIN_WORD.fullmatch(chunk) and chunk not in tokenizer.rules:  # only a listed exception splits one
+            return (chunk,)
+        if len(tokenizer.vocab.strings) > REMEMBERED_CHUNKS:  # spaCy keeps every string that it has met
+            _tokenizer.cache_clear()
+        return tuple(token.text for token in tokenizer(chunk))
 
 
 def tokenize(text: str) -> List[str]:
     """Lower-cased tokens. spaCy's rules never look across a space, so each distinct chunk is split once."""
-    return list(chain.from_iterable(map(_split, fold(text).split())))
+    chunks = fold(text).split()
+    return [token for chunk in chunks for token in (_split(chunk) if len(chunk) <= MAX_SPLIT_CHARACTERS else [chunk])]
+
+
+def own_tokens(text: str) -> List[str]:
+    """The tokens of a user's own text, in which curly quotation marks are plain ones. Holl-E's stay as they are."""
+    return tokenize(straighten(text))
 
 
 def token_offsets(text: str, tokens: Sequence[str]) -> List[Tuple[int, int]]:

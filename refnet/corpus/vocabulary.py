@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Any, Counter, Dict, Iterable, List, Mapping, Sequence
+from typing import Any, Counter, Dict, Iterable, List, Mapping, Optional, Sequence, Tuple
 
 from refnet.util import UserError, abridged, log, read_text
 
 SPECIALS = ("[PAD]", "[UNK]", "[START]", "[STOP]")
 PAD, UNK, START, STOP = range(len(SPECIALS))
 MAX_FILE_BYTES = 100_000_000
+_COUNT = re.compile(r"^[ \t]*\S+[ \t]+([0-9]{1,18})[ \t\r]*$", re.MULTILINE)
 
 
 class Vocab:
@@ -29,31 +30,48 @@ class Vocab:
     @classmethod
     def read(cls, path: Path, size: int = 0) -> "Vocab":
         """Reads as many words as make `size` with the special ones; 0 reads all."""
-        lines: Dict[str, int] = {}
-        skipped = []
-        for number, line in enumerate(re.split("\r\n?|\n", read_text(path, MAX_FILE_BYTES)), 1):
-            if size and len(SPECIALS) + len(lines) >= size:
-                break
-            fields = re.findall("[^ \t]+", line)
-            if not fields:
-                continue
-            # The published code gives no id to such a line, and its checkpoints count on that.
-            if len(fields) != 2:
-                skipped.append(str(number))
-                continue
-            word, count = fields
-            if not count.strip().isdecimal():
-                raise UserError(f"{path}, line {number}: expected `word count`, but {count[:40]!r} is no count")
-            if word in SPECIALS:
-                raise UserError(f"{path}, line {number}: {word} is built in and must not be listed")
-            if word in lines:
-                raise UserError(f"{path}, line {number}: {word[:40]!r} is already on line {lines[word]}")
-            lines[word] = number
-        if not lines:
-            raise UserError(f"{path} is not a vocabulary: it has no line of the form `word count`")
-        if skipped:
-            log.warning("%s: skipped what is not `word count` on line %s", path, abridged(skipped))
-        return cls(list(lines))
+        return cls([word for word, _ in _entries(path, size - len(SPECIALS) if size else None)])
+
+
+def _entries(path: Path, most: Optional[int]) -> List[Tuple[str, int]]:
+    lines: Dict[str, int] = {}
+    entries: List[Tuple[str, int]] = []
+    skipped = []
+    for number, line in enumerate(re.split("\r\n?|\n", read_text(path, MAX_FILE_BYTES)), 1):
+        if len(entries) == most:
+            break
+        fields = re.findall("[^ \t]+", line)
+        # The published code gives no id to a line with other fields, and its checkpoints count on that.
+        if len(fields) != 2:
+            skipped += [str(number)] * bool(fields)
+            continue
+        word, count = fields
+        if not count.strip().isdecimal():
+            raise UserError(f"{path}, line {number}: expected `word count`, but {count[:40]!r} is no count")
+        if word in SPECIALS:
+            raise UserError(f"{path}, line {number}: {word} is built in and must not be listed")
+        if word in lines:
+            raise UserError(f"{path}, line {number}: {word[:40]!r} is already on line {lines[word]}")
+        lines[word] = number
+        entries.append((word, int(count[:18])))
+    if not entries:
+        raise UserError(f"{path} is not a vocabulary: it has no line of the form `word count`")
+    if skipped:
+        log.warning("%s: skipped what is not `word count` on line %s", path, abridged(skipped))
+    return entries
+
+
+def warn_if_unsorted(path: Path, size: int) -> None:
+    """A vocabulary is cut by the order of its lines, which had better be that of frequency."""
+    counts = [int(count) for count in _COUNT.findall(read_text(path, MAX_FILE_BYTES))]
+    kept = size - len(SPECIALS) if size else len(counts)
+    rarest = min(counts[:kept], default=0)
+    commoner = sum(count > rarest for count in counts[kept:])
+    if commoner:
+        log.warning(
+            f"{path} is not sorted by count, so --vocab_size={size} drops {commoner:,} words that are commoner than "
+            "one it keeps. Sort it, or give --vocab_size=0"
+        )
 
 
 def write_vocab(path: Path, counts: Counter[str]) -> None:

@@ -1,28 +1,54 @@
 """The part of a long document that a conversation is most likely about."""
 
 import math
+import zlib
 from collections import defaultdict
-from typing import Dict, List, Optional, Sequence, Tuple
+from typing import Dict, List, Sequence, Tuple
 
 import numpy as np
 
 from refnet.corpus.spans import is_word
+from refnet.corpus.tokens import token_offsets
+from refnet.data import Example
 
 _HALF_LIFE = 8  # context tokens after which a word counts half
 _CONTEXT_TOKENS = 200
 
 
-def best_window(
-    background: Sequence[str], context: Sequence[str], size: int, containing: Optional[Tuple[int, int]] = None
-) -> int:
-    """The first token of the `size` tokens that best match the context, and hold `containing` if given.
+def windowed(example: Example, size: int, training: bool) -> Example:
+    """The example with at most `size` tokens of background: those that best match the context.
+
+    Only in `training` may the span choose the window: elsewhere that would give the answer away.
+    """
+    if len(example.background) <= size:
+        return example
+    first = best_window(example.background, example.context, size)
+    if training and example.b_start >= 0:
+        highest = min(example.b_start, len(example.background) - size)
+        lowest = min(max(example.b_end - size + 1, 0), highest)
+        if not lowest <= first <= highest:
+            # The nearest window that holds the span has it at an edge, which a model would learn. Any other will do.
+            first = lowest + zlib.crc32(" ".join([*example.context, *example.span]).encode()) % (highest - lowest + 1)
+    offsets = token_offsets(example.source, example.background[: first + size])
+    start, end = offsets[first][0], offsets[-1][1]
+    inside = first <= example.b_start < first + size
+    return example._replace(
+        background=example.background[first : first + size],
+        b_start=example.b_start - first if inside else -1,
+        b_end=min(example.b_end - first, size - 1) if inside else -1,
+        source=example.source[start:end],
+        source_start=example.source_start + start,
+        shortened=True,
+    )
+
+
+def best_window(background: Sequence[str], context: Sequence[str], size: int) -> int:
+    """The first token of the `size` tokens that best match the context.
 
     A window earns each context word, and each pair of neighbours, once: more for one that is rare in
     the document or late in the context, and most where it lies away from the window's edges.
     """
     count = len(background) - size + 1
-    if count <= 1:
-        return 0
     scores = np.zeros(count)
     recency = _terms(context[-_CONTEXT_TOKENS:])
     places: Dict[Tuple[str, ...], List[int]] = defaultdict(list)
@@ -40,12 +66,7 @@ def best_window(
             np.maximum(earned[place : place + size], taper, out=earned[place : place + size])
         rarity = math.log(1 + len(background) / size / len(found))
         scores += recency[term] * rarity * earned[size - 1 : size - 1 + count]
-
-    first, last = 0, count - 1
-    if containing:
-        last = min(last, containing[0])
-        first = min(max(0, containing[1] - size + 1), last)
-    return first + int(np.argmax(scores[first : last + 1]))
+    return int(np.argmax(scores))
 
 
 def _terms(context: Sequence[str]) -> Dict[Tuple[str, ...], float]:

@@ -3,7 +3,7 @@
 Shapes: B batch, T background tokens, J context tokens, E embedding, H hidden.
 """
 
-from typing import Callable, NamedTuple, Tuple
+from typing import Callable, NamedTuple, Sequence, Tuple
 
 from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
@@ -16,19 +16,22 @@ from refnet.settings import Settings
 _RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
 
 
+class EncodedText(NamedTuple):
+    values: tf.Tensor  # [B, T or J, 2H]
+    mask: tf.Tensor  # [B, T or J]
+
+
 class Encoding(NamedTuple):
-    m: tf.Tensor  # [B, T, 2H], the background after matching
-    background_mask: tf.Tensor  # [B, T]
-    q: tf.Tensor  # [B, J, 2H]
-    context_mask: tf.Tensor  # [B, J]
+    texts: Tuple[EncodedText, ...]  # m, the background after matching, if the model reads it; then q, the context
     first_state: LstmState  # [B, H] each
 
 
 def encode(background: Text, context: Text, embed: Callable[[tf.Tensor], tf.Tensor], settings: Settings) -> Encoding:
     """Encodes a batch."""
     size = settings.hidden_dim
-    background_mask = tf.sequence_mask(background.lengths, tf.shape(background.ids)[1])
-    real_context = tf.sequence_mask(context.lengths, tf.shape(context.ids)[1])
+    background_mask, real_context = (
+        tf.sequence_mask(text.lengths, tf.shape(text.ids)[1]) for text in (background, context)
+    )
     # An empty context is one position, on which the BiLSTM, seeing only padding, gives zeros.
     context_mask = tf.sequence_mask(tf.maximum(context.lengths, 1), tf.shape(context.ids)[1])
 
@@ -39,23 +42,33 @@ def encode(background: Text, context: Text, embed: Callable[[tf.Tensor], tf.Tens
     def plain_layer(name: str, inputs: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         return layer(name, product_with(inputs, mask), inputs.shape[2].value, mask)
 
+    q, q_state = plain_layer("context_encoder", embed(context.ids), real_context)
+    if not settings.parts.background:
+        return Encoding((EncodedText(q, context_mask),), _first_state([q_state], settings))
     words = embed(background.ids)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
     m, m_state = plain_layer("background_encoder", words, background_mask)
-    q, q_state = plain_layer("context_encoder", embed(context.ids), real_context)
     if settings.matching_layer:
         m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
         m, m_state = plain_layer("modeling_layer2", m, background_mask)
+    return Encoding(
+        (EncodedText(m, background_mask), EncodedText(q, context_mask)), _first_state([m_state, q_state], settings)
+    )
+
+
+def _first_state(final_states: Sequence[LstmState], settings: Settings) -> LstmState:
+    """relu(Linear(the BiLSTMs' final states)), for c and for h."""
 
     def reduce(part: str) -> tf.Tensor:
+        final = tf.concat([getattr(state, part) for state in final_states], 1)
         with tf.variable_scope("reduce_final_st"):
-            weights = small_variable(f"w_reduce_{part}", (4 * size, size), settings)
-            bias = small_variable(f"bias_reduce_{part}", (size,), settings)
-        final = tf.concat([getattr(m_state, part), getattr(q_state, part)], 1)
+            weights = small_variable(f"w_reduce_{part}", (final.shape[1].value, settings.hidden_dim), settings)
+            bias = small_variable(f"bias_reduce_{part}", (settings.hidden_dim,), settings)
         return tf.nn.relu(tf.nn.xw_plus_b(final, weights, bias))
 
-    return Encoding(m, background_mask, q, context_mask, LstmState(reduce("c"), reduce("h")))
+    h = reduce("h")
+    return LstmState(reduce("c") if settings.parts.words else h, h)  # only a decoder has use for c
 
 
 def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor) -> Product:

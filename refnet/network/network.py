@@ -1,48 +1,57 @@
 """The whole network, from ids to probabilities. It knows no session, placeholder or worker.
 
-Shapes: B rows, T background tokens, J context tokens, K decoder steps, C candidate words, H hidden.
+`Settings.parts` says which parts a model has: RefNet has all, and each baseline some.
+
+Shapes: B rows, T background tokens, K decoder steps, C candidate words, H hidden.
 """
 
-from typing import NamedTuple, Tuple
+from typing import NamedTuple, Tuple, Union
 
+from refnet.attention_util import masked
 from refnet.backend import tf
 from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP, UNK
-from refnet.hybrid_decoder import HybridDecoder, Sources, SpanHead, State, WordHead, hybrid_decoder
-from refnet.network.encoder import encode
+from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
+from refnet.network.encoder import Encoding, encode
 from refnet.network.layers import small_variable
 from refnet.settings import Settings
 
+ANSWERABILITY = "answerability"  # the scope of that head
+
 
 class Memory(NamedTuple):
-    """All that the decoder and its heads read of an encoded batch."""
+    """All that the decoder and its heads read of an encoded batch. A part that the model lacks has an empty tuple."""
 
     background: tf.Tensor  # [B, T], extended ids
-    m: tf.Tensor  # [B, T, 2H]
-    q: tf.Tensor  # [B, J, 2H]
-    span_keys: tf.Tensor  # [B, T, 2H]
-    sources: Sources
+    sources: Tuple[Source, ...]
+    span_source: Tuple[SpanSource, ...]
 
 
-class Decision(NamedTuple):
-    """What the heads read of a decoder state: [B, ...] at one step, or [B, K, ...] at all."""
-
-    switch: tf.Tensor  # p_predict, p_copy, p_ref
-    output: tf.Tensor  # o
-    attention: tf.Tensor  # on the background
+def _answerable_logit(encoding: Encoding) -> tf.Tensor:
+    """The log-odds [B] that the background has an answer, from the strongest of each feature anywhere in it."""
+    values, mask = encoding.texts[0]
+    features = tf.concat([tf.reduce_max(masked(values, mask[:, :, None]), 1), encoding.first_state.h], 1)
+    with tf.variable_scope(ANSWERABILITY, initializer=tf.zeros_initializer()):
+        return tf.nn.xw_plus_b(features, tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1]))[:, 0]
 
 
 class Network:
     """Makes the variables, and encodes a batch into `memory`."""
 
     def __init__(self, background: Text, context: Text, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, parts = settings, settings.parts
         with tf.variable_scope("seq2seq", use_resource=False):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
             self.encoding = encoding = encode(background, context, self._embed, settings)
-            self._decoder, self._words, self._spans = HybridDecoder(settings), WordHead(settings), SpanHead(settings)
-        sources = self._decoder.sources(encoding)
-        self.memory = Memory(background.ids, encoding.m, encoding.q, self._spans.keys(encoding.m), sources)
+            self._decoder: Union[HybridDecoder, NoDecoder] = HybridDecoder(settings) if parts.words else NoDecoder()
+            if parts.words:
+                self._words = WordHead(settings)
+            if parts.spans:
+                self._spans = SpanHead(settings)
+            if settings.answerability:
+                self.answerable_logit = _answerable_logit(encoding)
+        span_source = (self._spans.source(*encoding.texts[0]),) if parts.spans else ()
+        self.memory = Memory(background.ids, self._decoder.sources(encoding), span_source)
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK)))
@@ -57,19 +66,18 @@ class Network:
 
     def decide(self, state: State, memory: Memory) -> Decision:
         """The decision after one step."""
-        switch, output = self._decoder.read_out(State(*(part[:, None] for part in state)), memory.m, memory.q)
-        return Decision(switch[:, 0], output[:, 0], state.background_attention)
+        decision = self._decoder.read_out(tf.nest.map_structure(lambda part: part[:, None], state), memory.sources)
+        return Decision(*(part[:, 0] for part in decision))
 
     def teacher_forced(self, inputs: Text) -> Decision:
         """The decisions [B, K, ...] after each token of whole responses."""
-        memory, word_inputs = self.memory, self._decoder.word_inputs(self._embed(inputs.ids))
-        states = hybrid_decoder(self._decoder, self.start(attend=False), memory.sources, word_inputs, inputs.lengths)
-        return Decision(*self._decoder.read_out(states, memory.m, memory.q), states.background_attention)
+        decoder, sources = self._decoder, self.memory.sources
+        word_inputs = decoder.word_inputs(self._embed(inputs.ids))
+        return decoder.read_out(decoder.run(self.start(attend=False), sources, word_inputs, inputs.lengths), sources)
 
     def word_probability(self, words: tf.Tensor, decision: Decision, background: tf.Tensor) -> tf.Tensor:
         """P(w) of one word [B] a row."""
-        logits = self._words.logits(decision.output)
-        parts = self._words.probabilities(words[:, None], logits, decision.switch, decision.attention, background)
+        parts = self._words.probabilities(words[:, None], self._words.logits(decision.output), decision, background)
         return tf.add(*parts)[:, 0]
 
     def likely_words(self, top: tf.Tensor, decision: Decision, memory: Memory) -> Tuple[tf.Tensor, ...]:
@@ -77,12 +85,10 @@ class Network:
         # A word outside the background can only be predicted, so these candidates hold the likeliest.
         logits = self._words.logits(decision.output)
         likeliest = tf.nn.top_k(logits, tf.minimum(top, self._settings.vocab_size)).indices
-        words = tf.concat([tf.fill([tf.shape(logits)[0], 1], STOP), likeliest, memory.background], 1)
-        return (
-            words,
-            *self._words.probabilities(words, logits, decision.switch, decision.attention, memory.background),
-        )
+        copyable = [memory.background] if self._settings.parts.copies else []
+        words = tf.concat([tf.fill([tf.shape(logits)[0], 1], STOP), likeliest, *copyable], 1)
+        return (words, *self._words.probabilities(words, logits, decision, memory.background))
 
     def point(self, output: tf.Tensor, memory: Memory) -> Tuple[tf.Tensor, tf.Tensor]:
         """The distributions [B, T] of a span's start and end, from o [B, H]."""
-        return self._spans.point(output, memory.span_keys, memory.m, memory.sources.background.mask)
+        return self._spans.point(output, *memory.span_source)

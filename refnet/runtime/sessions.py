@@ -88,3 +88,17 @@ class Held:
             gathered.append(tf.gather(tf.raw_ops.GetSessionTensor(handle=handle, dtype=tensor.dtype), rows))
             gathered[-1].set_shape(tensor.shape)
         return tf.nest.pack_sequence_as(self._tensors, gathered)
+
+
+@lru_cache(maxsize=None)
+def _first_process() -> int:
+    return os.getpid()
+
+
+def refuse_after_fork() -> None:
+    """A forked process has none of TensorFlow's threads, and would wait for them for ever."""
+    if os.getpid() != _first_process():
+        raise UserError(
+            "a model cannot be used or loaded in a process that was forked after one was loaded: load it only after "
+            "the fork, or use multiprocessing's spawn method"
+        )

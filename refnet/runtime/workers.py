@@ -41,8 +41,9 @@ class Workers:
             return tensors
         return [self._horovod.allreduce(tensor, op=self._horovod.Sum) for tensor in tensors]
 
-    def meet(self) -> None:
-        """Returns once every worker has called it."""
-        if self._horovod:
-            with tf.Graph().as_default() as graph, new_session(graph, self.gpu) as session:
-                session.run(self.sum([tf.constant(0.0)]))
+    def meet(self, ending: bool = False) -> bool:
+        """Returns once every worker has called it, with whether any is `ending`."""
+        if not self._horovod:
+            return ending
+        with tf.Graph().as_default() as graph, new_session(graph, self.gpu) as session:
+            return bool(session.run(self.sum([tf.constant(float(ending))]))[0])

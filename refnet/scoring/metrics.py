@@ -74,11 +74,22 @@ def response_scores(response: Tokens, reference: Tokens) -> Dict[str, float]:
     }
 
 
+def _squad_words(text: str) -> List[str]:
+    return _ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+
+
+def _word_f1(ours: Sequence[str], theirs: Sequence[str]) -> float:
+    return _f_measure(sum((Counter(ours) & Counter(theirs)).values()), len(ours), len(theirs))
+
+
 def span_scores(spans: Tokens, reference_span: Tokens) -> Dict[str, float]:
     """SQuAD 1.1's F1 and exact match, which ignore case, punctuation and articles."""
-    ours, theirs = (
-        _ARTICLE.sub(" ", " ".join(tokens).lower().translate(_NO_PUNCTUATION)).split()
-        for tokens in (spans, reference_span)
-    )
-    shared = sum((Counter(ours) & Counter(theirs)).values())
-    return {"f1": _f_measure(shared, len(ours), len(theirs)), "exact_match": 100.0 * (ours == theirs)}
+    ours, theirs = _squad_words(" ".join(spans)), _squad_words(" ".join(reference_span))
+    return {"f1": _word_f1(ours, theirs), "exact_match": 100.0 * (ours == theirs)}
+
+
+def answer_f1(text: str, references: Sequence[str]) -> float:
+    """QuAC's F1 for a turn that has an answer: the best over all references but one, averaged over which that is."""
+    ours = _squad_words(text)
+    best, *others = sorted((_word_f1(ours, _squad_words(reference)) for reference in references), reverse=True)
+    return (best * len(others) + others[0]) / len(references) if others else best

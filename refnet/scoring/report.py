@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Mapping, Optional, Sequence, TextIO
 
 from refnet.data import Example
-from refnet.scoring.scorer import FOUND_SPANS_NOTE, TITLES, rows
+from refnet.scoring.scorer import TITLES, notes, rows
 from refnet.settings import Settings
 
 _TEMPLATE = Path(__file__).with_name("report.html")
@@ -55,12 +55,9 @@ class Report:
         self._file.write(("" if self._background is None else ",\n") + _json(entry))
         self._background = background
 
-    def finish(self, summary: Mapping[str, Any]) -> None:
+    def finish(self, summary: Mapping[str, Any], how: Mapping[str, Any]) -> None:
         """Ends the page with the whole data set's scores and how they were made."""
-        about = (
-            f"{summary['examples']:,} examples, {summary['checkpoint']}, beam size {summary['search']['beam_size']}."
-        )
-        about += f" {FOUND_SPANS_NOTE}" if summary.get("found_spans") else ""
+        about = " ".join([how["checkpoint"], *(notes(summary) if summary else ())])
         self._file.write(
             f'],"titles":{_json(TITLES)},"rows":{_json(rows(summary))},"about":{_json(about)}}}{self._tail}'
         )

@@ -1,23 +1,24 @@
-"""Checkpoint files, in TensorFlow's format and with the published names: reading, writing and telling apart."""
+"""Checkpoint files, in TensorFlow's format and with the published names."""
 
 import re
 import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Mapping, Tuple
+from typing import Any, Iterator, List, Mapping
 
 import numpy as np
 
 from refnet.backend import tf
-from refnet.util import STAGING_PREFIX, UserError, abridged, publishing, remove
+from refnet.runtime.devices import choose_gpu, confined_to
+from refnet.util import STAGING_PREFIX, UserError, publishing, read_json, remove, write_json
 
 Weights = Mapping[str, np.ndarray]
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
-_OWN_VARIABLE = re.compile(r"seq2seq/.*(?<!/Adam)(?<!/Adam_1)")
+_THRESHOLD = ".threshold.json"
+_OPTIMISERS = re.compile(r"(.*/)?(Adam(_1)?|beta[12]_power|global_step|learning_rate)")
 _DAMAGE = (tf.errors.DataLossError, tf.errors.OutOfRangeError, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
-_DECODER = "seq2seq/hybrid_decoder/attention_decoder/"
 
 
 class UnreadableCheckpoint(UserError):
@@ -44,18 +45,20 @@ def steps(folder: Path) -> List[int]:
 
 def delete(prefix: Path) -> None:
     """Removes a checkpoint."""
-    remove(files(prefix))
+    remove([*files(prefix), _threshold_file(prefix)])
 
 
 def delete_leftovers(folder: Path) -> None:
     """Removes what a process that was killed while saving or deleting left of a checkpoint."""
     for staging in folder.glob(f"{STAGING_PREFIX}*"):
-        shutil.rmtree(staging)
+        if _THRESHOLD not in staging.name:  # which `eval` may be writing now
+            shutil.rmtree(staging)
     remove(data for data in folder.glob(f"model.ckpt-*{_SUFFIXES[1]}") if not files(prefix_of(data))[0].exists())
 
 
 def set_aside(prefix: Path) -> None:
     """Renames a damaged checkpoint to `damaged.model.ckpt-STEP`, where nothing looks for it."""
+    remove([_threshold_file(prefix)])
     for old, new in zip(files(prefix), files(prefix.with_name(f"damaged.{prefix.name}"))):
         if old.exists():
             old.replace(new)
@@ -71,7 +74,8 @@ def write(prefix: Path, weights: Weights) -> None:
             shape_and_slices=[""] * len(weights),
             tensors=tensors,
         )
-        config = tf.ConfigProto(device_count={"GPU": 0})
+        config = confined_to(choose_gpu())
+        config.device_count["GPU"] = 0
         try:
             with tf.Session(config=config) as session:
                 session.run(save, dict(zip(tensors, weights.values())))
@@ -103,38 +107,27 @@ def read(prefix: Path, for_training: bool = False) -> Weights:
     """The model's variables; to train on, the optimiser's too."""
     with _reader(prefix) as reader:
         names = reader.get_variable_to_shape_map()
-        weights = {name: reader.get_tensor(name) for name in names if for_training or _OWN_VARIABLE.fullmatch(name)}
+        weights = {name: reader.get_tensor(name) for name in names if for_training or not is_optimisers(name)}
     if not all(np.isfinite(value).all() for value in weights.values()):
         raise UnreadableCheckpoint(f"the checkpoint {prefix} is damaged (some weights are not finite)")
     return weights
 
 
-def architecture(weights: Weights, prefix: Path) -> Dict[str, Any]:
-    """The settings that a checkpoint's variables reveal."""
-    try:
-        vocab_size, emb_dim = weights["seq2seq/embedding/embedding"].shape
-        hidden_dim, _ = weights["seq2seq/reference_decoding/W_step"].shape
-    except (KeyError, ValueError):
-        raise UserError(f"{prefix} is not a RefNet checkpoint: it holds another model's variables") from None
-    found = {
-        "hidden_dim": hidden_dim,
-        "emb_dim": emb_dim,
-        "vocab_size": vocab_size,
-        "matching_layer": "seq2seq/matching_layer/similarity_matrix/W" in weights,
-        "multi_hop_span_pre_mode": "mlp" if "seq2seq/reference_decoding/W_mlp" in weights else "rnn",
-        "attention": "luong" if _DECODER + "background_attention/alpha" in weights else "additive",
-        "position_bias": _DECODER + "background_attention/b_alpha" in weights,
-        "overlap_feature": "seq2seq/embedding/overlap" in weights,
-    }
-    if found["position_bias"]:
-        found["max_bac_enc_steps"] = len(weights[_DECODER + "background_attention/b_alpha"])
-        found["max_con_enc_steps"] = len(weights[_DECODER + "context_attention/b_alpha"])
-    return found
+def is_optimisers(name: str) -> bool:
+    """Whether a variable belongs to the optimiser, not to the model."""
+    return bool(_OPTIMISERS.fullmatch(name))
 
 
-def fitting(weights: Weights, shapes: Mapping[str, Tuple[int, ...]], prefix: Path) -> Weights:
-    """A checkpoint's weights, if they are the ones that a model with these variables needs."""
-    misfits = [name for name, shape in shapes.items() if name not in weights or weights[name].shape != shape]
-    if misfits:
-        raise UserError(f"{prefix} is from another model: it lacks, or has other sizes for, {abridged(misfits, 2)}")
-    return weights
+def _threshold_file(prefix: Path) -> Path:
+    return prefix.with_name(prefix.name + _THRESHOLD)
+
+
+def write_threshold(prefix: Path, min_confidence: float) -> None:
+    """Keeps beside a checkpoint the confidence below which it declines."""
+    write_json(_threshold_file(prefix), {"min_confidence": min_confidence})
+
+
+def read_threshold(prefix: Path) -> float:
+    """What validation chose for a checkpoint, else 0."""
+    path = _threshold_file(prefix)
+    return read_json(path, {"min_confidence": float})["min_confidence"] if path.exists() else 0.0

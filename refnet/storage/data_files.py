@@ -3,17 +3,32 @@
 import glob
 import re
 from pathlib import Path
-from typing import Dict, List, NamedTuple, Optional
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
-from refnet.util import UserError, digest, read_json
+from refnet.corpus.layouts import holl_e, layout_of
+from refnet.corpus.records import read_records
+from refnet.corpus.turns import DEFAULT_BACKGROUND
+from refnet.data import Dataset
+from refnet.storage.ownership import SOURCE_SHAPE
+from refnet.util import UserError, abridged, digest, read_json
 
 SPLITS = ("train", "val", "test")
 WHOLE = "all"  # the split of a file or glob that was named directly
 VOCAB = "vocab"
 MANIFEST = "prepared.json"
-FORMAT = 1
+FORMAT = 2
 
-_RAW_NAME = re.compile(r"(train|val|valid|validation|dev|test)(_data)?(\.jsonl?)?", re.IGNORECASE)
+_MANIFEST_SHAPE = {
+    "format": int,
+    "background?": str,
+    "max_bac_enc_steps?": int,
+    "raw_files?": dict,
+    "input?": SOURCE_SHAPE,
+    "written?": dict,
+    **{f"{split}?": {"examples": int} for split in SPLITS},
+}
+_SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|valid|validation|dev|test)(?![a-z])", re.IGNORECASE)
+_RAW_NAME = re.compile(_SPLIT_WORD.pattern + r"(_data)?(\.jsonl?)?", re.IGNORECASE)
 
 
 class DataFiles(NamedTuple):
@@ -22,7 +37,7 @@ class DataFiles(NamedTuple):
     raw: bool
     vocab: Optional[Path] = None
     max_bac_enc_steps: Optional[int] = None  # the length it was prepared for
-    background: Optional[str] = None  # Holl-E's setting
+    background: Optional[str] = None  # the Holl-E setting it was prepared for
 
     def split(self, name: str) -> List[Path]:
         """The files that a mode reads when it wants this split."""
@@ -35,14 +50,27 @@ class DataFiles(NamedTuple):
         """One for each split. A `.bin` file named directly is the training split; a raw one is all three."""
         return {"train" if name == WHOLE and not self.raw else name: digest(self.files[name]) for name in self.files}
 
+    def is_own(self) -> bool:
+        """Whether these are a user's own conversations, not Holl-E's layout or the published code's records."""
+        files = next(iter(self.files.values()))
+        if self.raw:
+            return next((layout_of(record) is not holl_e for record in read_records(files[0])), True)
+        return any(example.source for example in Dataset(files[:1], most=100))
+
+    def check_background(self, wanted: str) -> None:
+        """Refuses a `--background` that could not take effect."""
+        if wanted and wanted != DEFAULT_BACKGROUND and self.is_own():
+            raise UserError(f"--background is for Holl-E's layout, and {self.path} has one background a turn")
+        if wanted and self.background and wanted != self.background:
+            raise UserError(
+                f"{self.path} was prepared with --background={self.background}, not {wanted}: use the raw data"
+            )
+
 
 def locate(path: Path, raw_only: bool = False) -> DataFiles:
     """Looks at a folder, file or glob. In a folder, prepared data goes before raw text."""
     if path.is_dir():
-        data = None if raw_only else _prepared_folder(path)
-        if data:
-            _refuse_stale(path)
-        data = data or _raw_folder(path)
+        data = (None if raw_only else _prepared_folder(path)) or _raw_folder(path)
         if not data:
             kinds = "" if raw_only else "prepared data (train.bin, val.bin, test.bin) nor "
             raise UserError(f"{path} holds no {kinds}raw text (train, val or test as .jsonl or .json)")
@@ -54,7 +82,33 @@ def locate(path: Path, raw_only: bool = False) -> DataFiles:
     if any(prepared) and (raw_only or not all(prepared)):
         problem = "is prepared already; give raw text" if raw_only else "matches both .bin files and others"
         raise UserError(f"{path} {problem}")
-    return DataFiles(path, {WHOLE: files}, raw=not any(prepared))
+    return DataFiles(path, _by_split(files, path), raw=not any(prepared))
+
+
+def _split_of(path: Path) -> Optional[str]:
+    """The split that a file's name says it holds, if it names just one."""
+    named = {word if word in SPLITS else "val" for word in _SPLIT_WORD.findall(path.name.lower())}
+    return named.pop() if len(named) == 1 else None
+
+
+def _by_split(files: Sequence[Path], pattern: Path) -> Dict[str, List[Path]]:
+    """A glob over the files of several splits keeps them apart."""
+    splits = {split: [file for file in files if _split_of(file) == split] for split in SPLITS}
+    unnamed = [file.name for file in files if not _split_of(file)]
+    named = {split: found for split, found in splits.items() if found}
+    if len(named) + bool(unnamed) < 2 or set(named) == {"train"}:
+        return {WHOLE: list(files)}
+    if unnamed:
+        raise UserError(f"{pattern} matches {' and '.join(named)} files, and others of no split: {abridged(unnamed)}")
+    return named
+
+
+def read_manifest(folder: Path) -> Mapping[str, Any]:
+    """What `prepare` recorded in a folder, if it made it."""
+    path = folder / MANIFEST
+    if path.exists() and read_json(path, {"format": int})["format"] > FORMAT:
+        raise UserError(f"{folder} was prepared by a newer version of RefNet")
+    return read_json(path, _MANIFEST_SHAPE) if path.exists() else {}
 
 
 def _prepared_folder(folder: Path) -> Optional[DataFiles]:
@@ -66,29 +120,28 @@ def _prepared_folder(folder: Path) -> Optional[DataFiles]:
             files[split] = found
     if not files:
         return None
-    manifest = read_json(folder / MANIFEST) if (folder / MANIFEST).exists() else {}
-    if manifest.get("format", FORMAT) > FORMAT:
-        raise UserError(f"{folder} was prepared by a newer version of RefNet")
+    manifest, again = read_manifest(folder), "run --mode=prepare again"
     if manifest and not (folder / VOCAB).exists():
-        raise UserError(f"{folder} has no {VOCAB}, so its preparation did not finish: run --mode=prepare again")
+        raise UserError(f"{folder} has no {VOCAB}, so its preparation did not finish: {again}")
+    for split in SPLITS:
+        if manifest.get(split, {}).get("examples") and not sum(path.stat().st_size for path in files.get(split, ())):
+            raise UserError(f"{folder / split}.bin is missing or empty, though {MANIFEST} lists it: {again}")
+    # A folder that was prepared in place holds its data twice, and the two must agree.
+    recorded = manifest.get("raw_files", {})
+    for path in sorted(folder.iterdir()) if recorded else ():
+        if path.is_file() and (path.name in recorded or _RAW_NAME.fullmatch(path.name)):
+            change = "has changed since" if path.name in recorded else "was added after"
+            if recorded.get(path.name) != digest([path]):
+                raise UserError(f"{path} {change} {folder} was prepared: {again}")
     vocab = folder / VOCAB if (folder / VOCAB).exists() else None
     return DataFiles(folder, files, False, vocab, manifest.get("max_bac_enc_steps"), manifest.get("background"))
-
-
-def _refuse_stale(folder: Path) -> None:
-    """A folder that was prepared in place holds its data twice, and the two must agree."""
-    recorded = read_json(folder / MANIFEST).get("raw_files", {}) if (folder / MANIFEST).exists() else {}
-    for name, fingerprint in recorded.items():
-        if (folder / name).is_file() and digest([folder / name]) != fingerprint:
-            raise UserError(f"{folder / name} has changed since {folder} was prepared: run --mode=prepare again")
 
 
 def _raw_folder(folder: Path) -> Optional[DataFiles]:
     files: Dict[str, List[Path]] = {}
     for path in sorted(folder.iterdir()):
-        match = _RAW_NAME.fullmatch(path.name)
-        if match and path.is_file():
-            split = match.group(1).lower() if match.group(1).lower() in SPLITS else "val"
+        split = _split_of(path)
+        if split and _RAW_NAME.fullmatch(path.name) and path.is_file():
             if split in files:
                 raise UserError(f"both {files[split][0]} and {path} could be the {split} split: move one away")
             files[split] = [path]

@@ -1,167 +1,149 @@
-"""Raw text to a prepared folder: the splits as `.bin` files, a vocabulary, and a count of what happened."""
+"""A prepared folder: the splits as `.bin` files, a vocabulary, and a count of what happened."""
 
 import hashlib
 import shutil
-from collections import defaultdict
+import tempfile
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any, Callable, Counter, Dict, Iterable, Iterator, List, Optional, Sequence
+from typing import Any, Counter, Dict, Iterator, Optional, Sequence, Tuple
 
-from refnet.corpus.conversations import MIXED_LONG_STEPS, Turn, convert, read_turns
-from refnet.corpus.tokens import fold
+from refnet.corpus.layouts import holl_e, read_turns
+from refnet.corpus.tally import Tally
+from refnet.corpus.tokens import fold, straighten
+from refnet.corpus.turns import Reading, Turn
 from refnet.corpus.vocabulary import write_vocab
-from refnet.data import Dataset, Example, write_examples
+from refnet.data import Dataset, record_of, write_examples
 from refnet.progress import Progress
 from refnet.settings import Settings
-from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, DataFiles
-from refnet.util import UserError, abridged, digest, log, publishing, write_json
+from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, DataFiles, read_manifest
+from refnet.storage.ownership import Source, refuse_unless_free
+from refnet.util import UserError, digest, log, publishing, write_json
 
 HELD_OUT_SHARE = 0.1  # of one file's documents, for validation and again for test
-
-
-class Tally:
-    """What became of one split's examples."""
-
-    def __init__(self) -> None:
-        self.kept = 0
-        self.notes: Dict[str, int] = Counter()
-        self.named: Dict[str, List[str]] = defaultdict(list)
-
-    def leave_out(self, name: str, reason: str) -> None:
-        self.named[f"left out, {reason}"].append(name)
-
-    def report(self, name: str) -> Dict[str, Any]:
-        """Logs the counts, and returns them with every name."""
-        log.info("%s: %s examples", name, f"{self.kept:,}")
-        for note, count in self.notes.items():
-            log.info("  %s %s", f"{count:,}", note)
-        for reason, names in self.named.items():
-            log.warning("  %s %s: %s", f"{len(names):,}", reason, abridged(names))
-        return {"examples": self.kept, **self.notes, **self.named}
+_FILES = (VOCAB, *(f"{split}.bin" for split in SPLITS), MANIFEST)
 
 
 def default_limit(background_setting: str) -> int:
     """The paper's background length for a Holl-E setting."""
-    return MIXED_LONG_STEPS if background_setting == "mixed-long" else Settings().max_bac_enc_steps
+    return holl_e.MIXED_LONG_STEPS if background_setting == "mixed-long" else Settings.max_bac_enc_steps
 
 
-def examples_from(
-    turns: Iterable[Turn], limit: int, tally: Tally, training: bool = False, published_records: bool = False
-) -> Iterator[Example]:
-    """Converts turns. Only training examples are ever left out, or scores would not compare.
+def source(data: DataFiles) -> Source:
+    """What tells this data from other data."""
+    return Source.of([path for split in sorted(data.files) for path in data.files[split]], data.path)
 
-    With `published_records`, Holl-E's examples have the published features and no others.
-    """
-    with Progress("Reading", None, "example") as progress:
-        for turn in turns:
-            example, shortened, span_problem = convert(turn, limit, training)
-            progress.advance()
-            name = f"{turn.example_id} ({turn.where})"
-            flaw = (example.training_flaw() or span_problem) if training else None
-            if flaw:
-                tally.leave_out(name, flaw)
-                continue
-            if span_problem:
-                tally.named[f"kept without a span label, {span_problem}"].append(name)
-            if example.response is None:
-                tally.notes["without a `response`, so not scored"] += 1
-            if not example.background:
-                tally.named["with an empty background"].append(name)
-            if shortened:
-                tally.notes[f"shortened to the {limit} background tokens that best match the context"] += 1
-            if example.span_found:
-                tally.notes["given a span by search" if example.span else "with no run worth quoting"] += 1
-            tally.kept += 1
-            yield example._replace(source="") if published_records and turn.holl_e else example
+
+def claim(folder: Path, data: DataFiles, background_setting: str) -> None:
+    """Refuses a folder in which preparing this data would replace what it did not make."""
+    manifest, advice = read_manifest(folder), "choose another --output_dir"
+    if not manifest:
+        return refuse_unless_free(folder, [*_FILES, "chunked"])
+    if "input" in manifest and not source(data).is_in(manifest["input"]):
+        raise UserError(f"{folder} was prepared from other data (see its {MANIFEST}): {advice}")
+    if manifest.get("background") != background_setting:
+        raise UserError(f"{folder} was prepared with --background={manifest.get('background')}: {advice}")
+    written = manifest.get("written")
+    present = [name for name in _FILES[:-1] if (folder / name).exists() and (folder / name).stat().st_size]
+    return refuse_unless_free(
+        folder, [name for name in present if written and written.get(name) != digest([folder / name])]
+    )
 
 
 def _document(turn: Turn) -> bytes:
-    return hashlib.sha256("".join(fold(turn.background).split()).encode("utf-8")).digest()
+    """Backgrounds that give the model the same text are one document."""
+    return hashlib.sha256("".join(fold(straighten(turn.background)).split()).encode("utf-8")).digest()
 
 
-def _divide(turns: Callable[[], Iterator[Turn]]) -> Dict[str, Iterator[Turn]]:
+def _divided(files: Sequence[Path], reading: Reading) -> Iterator[Tuple[str, Turn]]:
     """Splits by document, in an order that depends on the documents' text alone."""
-    documents = [_document(turn) for turn in turns()]
+    documents = [_document(turn) for turn in read_turns(files, reading)]
     distinct = sorted(set(documents))
-    if len(distinct) < len(SPLITS):
+    held = max(1, round(HELD_OUT_SHARE * len(distinct))) if len(distinct) >= len(SPLITS) else 0
+    if not held:
         log.warning("With fewer than three different backgrounds, nothing is held out for validation or test.")
-        return {"train": turns()}
-    held = max(1, round(HELD_OUT_SHARE * len(distinct)))
-
-    def part(chosen: List[bytes]) -> Iterator[Turn]:
-        wanted = set(chosen)
-        return (turn for turn, document in zip(turns(), documents) if document in wanted)
-
-    return {"train": part(distinct[2 * held :]), "val": part(distinct[held : 2 * held]), "test": part(distinct[:held])}
+    split = {**dict.fromkeys(distinct[:held], "test"), **dict.fromkeys(distinct[held : 2 * held], "val")}
+    return zip((split.get(document, "train") for document in documents), read_turns(files, reading))
 
 
-def prepare(data: DataFiles, output_dir: Path, background_setting: str, limit: Optional[int] = None) -> None:
-    """Writes the prepared folder. It has its vocabulary only once it is whole."""
-    limit = limit or default_limit(background_setting)
+def _turns(data: DataFiles, background_setting: str) -> Iterator[Tuple[str, Turn]]:
+    """Each turn with its split."""
     if WHOLE in data.files:
-        splits = _divide(lambda: read_turns(data.files[WHOLE], background_setting, need_response=True))
-    elif "train" not in data.files:
-        raise UserError(f"{data.path} has no train split")
-    else:
-        splits = {
-            name: read_turns(data.files[name], background_setting, name != "test")
-            for name in SPLITS
-            if name in data.files
-        }
-        for name in sorted(set(SPLITS) - set(splits)):
-            log.warning("%s has no %s.jsonl or %s.json, so there is no %s split.", data.path, name, name, name)
+        yield from _divided(data.files[WHOLE], Reading(background_setting, need_response=True))
+        return
+    data.split("train")
+    for split in SPLITS:
+        if split in data.files:
+            reading = Reading(background_setting, need_response=split != "test")
+            yield from ((split, turn) for turn in read_turns(data.files[split], reading))
+        else:
+            log.warning(f"{data.path} has no {split}.jsonl or {split}.json, so there is no {split} split.")
 
+
+def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Settings) -> Tally:
+    """Writes the folder, which has its vocabulary only once it is whole. Returns the training split's tally."""
+    tallies = {split: Tally(split, settings, training=split == "train") for split in SPLITS}
     words: Counter[str] = Counter()
-
-    def counted(examples: Iterator[Example]) -> Iterator[Example]:
-        for example in examples:
-            words.update([*example.background, *(example.response or ()), *example.context])
-            yield example
-
-    with publishing(output_dir, [VOCAB, *(f"{name}.bin" for name in SPLITS), MANIFEST]) as staging:
-        manifest: Dict[str, Any] = {"format": FORMAT, "background": background_setting, "max_bac_enc_steps": limit}
-        beside = [
-            path for paths in data.files.values() for path in paths if path.parent.resolve() == output_dir.resolve()
-        ]
-        manifest["raw_files"] = {path.name: digest([path]) for path in beside}
-        for name in splits:
-            tally = Tally()
-            examples = examples_from(splits[name], limit, tally, training=name == "train", published_records=True)
-            write_examples(staging / f"{name}.bin", counted(examples) if name == "train" else examples)
-            manifest[name] = tally.report(name)
-            if not words:
-                raise UserError(f"{data.path} has no example that can be trained on")
+    with publishing(folder, _FILES) as staging:
+        with ExitStack() as stack, Progress("Reading", None, "example") as progress:
+            files: Dict[str, Any] = {}
+            for split, turn in _turns(data, background_setting):
+                example = tallies[split].raw(turn)
+                progress.advance()
+                if example:
+                    if split not in files:
+                        files[split] = stack.enter_context((staging / f"{split}.bin").open("wb"))
+                    files[split].write(record_of(example.as_published() if turn.holl_e else example))
+                    if split == "train":
+                        words.update(chain(example.background, example.response or (), example.context))
+        counts = {split: tallies[split].report() for split in SPLITS if split in files or split == "train"}
+        _require_examples(tallies["train"], data)
         write_vocab(staging / VOCAB, words)
-        write_json(staging / MANIFEST, manifest)
-    log.info("The training split has %s different words.", f"{len(words):,}")
+        beside = [path for path in chain(*data.files.values()) if path.parent.resolve() == folder.resolve()]
+        manifest = {
+            "format": FORMAT,
+            "background": background_setting,
+            "max_bac_enc_steps": settings.max_bac_enc_steps,
+            "input": source(data)._asdict(),
+            "raw_files": {path.name: digest([path]) for path in beside},
+            "written": {name: digest([staging / name]) for name in _FILES if (staging / name).exists()},
+        }
+        write_json(staging / MANIFEST, {**manifest, **counts})
+    log.info(f"The training split has {len(words):,} different words.")
+    return tallies["train"]
+
+
+def _require_examples(train: Tally, data: DataFiles) -> None:
+    if train.kept == train.unanswerable:
+        raise UserError(f"{data.split('train')[0]} has no example with a response that can be trained on")
 
 
 def copy_files(files: Sequence[Path], target: Path) -> None:
-    """Joins files into one."""
+    """Joins files into one, which appears whole or not at all."""
     with publishing(target.parent, [target.name]) as staging, (staging / target.name).open("wb") as joined:
         for path in files:
             with path.open("rb") as part:
                 shutil.copyfileobj(part, joined)
 
 
-def copy_prepared(data: DataFiles, folder: Path, limit: int) -> None:
-    """Copies the splits. Every record is read, so that a bad one stops the run now and not hours later."""
-    tally = Tally()
-
-    def trainable(dataset: Dataset) -> Iterator[Example]:
-        for example in dataset:
-            flaw = example.training_flaw()
-            if flaw:
-                tally.leave_out(example.example_id, flaw)
-                continue
-            if len(example.background) > limit:
-                tally.notes[f"cut to their first {limit} background tokens (--max_bac_enc_steps)"] += 1
-            yield example
-
+def copy_prepared(data: DataFiles, folder: Path, settings: Settings) -> Tally:
+    """Copies the splits, so a bad record stops the run now and not hours later. Returns the training split's tally."""
+    train = Tally("train", settings, training=True)
     with publishing(folder, ["train.bin"]) as staging:
-        tally.kept = write_examples(staging / "train.bin", trainable(Dataset(data.split("train"))))
-    tally.report("train")
-    if not tally.kept:
-        raise UserError(f"{data.path} has no example that can be trained on")
-    for name in SPLITS[1:]:
-        if Dataset(data.files.get(name, [])).verify():
-            copy_files(data.files[name], folder / f"{name}.bin")
+        write_examples(staging / "train.bin", train.stored(Dataset(data.split("train"))))
+    train.report()
+    _require_examples(train, data)
+    for split in SPLITS[1:]:
+        if sum(1 for _ in Dataset(data.files.get(split, []))):
+            copy_files(data.files[split], folder / f"{split}.bin")
+    return train
+
+
+@contextmanager
+def as_dataset(files: Sequence[Path], reading: Optional[Reading], tally: Tally) -> Iterator[Dataset]:
+    """Examples to answer, in a temporary file, from raw text if there is a `reading`. Any bad record is met here."""
+    examples = filter(None, map(tally.raw, read_turns(files, reading))) if reading else tally.stored(Dataset(files))
+    with tempfile.TemporaryDirectory() as scratch:
+        if not write_examples(Path(scratch, "examples.bin"), examples):
+            raise UserError(f"{files[0]} has no examples")
+        yield Dataset([Path(scratch, "examples.bin")])

@@ -1,41 +1,72 @@
-"""The folder that `decode` or `score` fills. It appears whole, and never replaces another input's results."""
+"""The folder that `decode`, `score` or `compare` fills. It appears whole, and replaces only the same job's results."""
 
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, Optional, Sequence
+from typing import Any, Iterator, Mapping, NamedTuple, Optional, Sequence
 
-from refnet.util import UserError, digest, publishing, read_json, write_json
+from refnet.storage.ownership import SOURCE_SHAPE, Source, refuse_unless_free
+from refnet.util import UserError, is_within, publishing, read_json, write_json
 
-OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT = (
-    "output.jsonl",
-    "scores.json",
-    "hypotheses.txt",
-    "references.txt",
-    "report.html",
-)
-_INPUT = "input.json"
+OUTPUT, SCORES, REPORT = "output.jsonl", "scores.json", "report.html"
+HYPOTHESES, REFERENCES = "hypotheses.txt", "references.txt"
+_RECORD = "input.json"
+_SHAPE = {**SOURCE_SHAPE, "variant?": str, "model?": SOURCE_SHAPE, "mode?": str}
+
+
+class Job(NamedTuple):
+    mode: str
+    input: Source
+    variant: Optional[str] = None  # tells apart two readings of one input
+    model: Optional[Source] = None
+
+    def has_read(self, record: Mapping[str, Any]) -> bool:
+        """Whether a folder's record is of this job's input. A table may gain and lose runs."""
+        if self.mode == "compare":
+            return bool(set(record["files"]) & set(self.input.files))
+        return self.mode == "reproduce" or (record.get("variant") == self.variant and self.input.is_in(record))
+
+
+def _is_by(model: Source, folder: Path, record: Mapping[str, Any]) -> bool:
+    home = Path(model.files[0])
+    if record.get("model"):
+        return model.is_in(record["model"]) or is_within(folder, home / "decode")
+    # Format 1 names the model only in the scores.
+    scores = read_json(folder / SCORES, {"checkpoint?": str}) if (folder / SCORES).exists() else {}
+    return is_within(Path(scores.get("checkpoint", "/")), home) or is_within(folder, home / "decode")
+
+
+def claim(folder: Path, job: Job, names: Sequence[str]) -> None:
+    """Refuses a folder in which the job would replace what it did not make."""
+    if not (folder / _RECORD).exists():
+        return refuse_unless_free(folder, names)
+    try:
+        record = read_json(folder / _RECORD, _SHAPE)
+    except UserError:
+        return refuse_unless_free(folder, [_RECORD])
+    if record.get("mode", job.mode) != job.mode or not job.has_read(record):
+        raise UserError(f"{folder} holds the results for other input (see its {_RECORD}): choose another --output_dir")
+    if job.model and not _is_by(job.model, folder, record):
+        raise UserError(f"{folder} holds another model's results: choose another --output_dir")
+    return None
 
 
 @contextmanager
-def results_folder(
-    folder: Path, inputs: Sequence[Path], names: Sequence[str], variant: Optional[str] = None
-) -> Iterator[Path]:
-    """Yields the place to write `names`, which move into `folder` when the block succeeds.
-
-    `variant` tells apart two readings of one input. Results may be replaced by those of the same
-    files, edited or not, or of a copy of them.
-    """
-    ours = {"files": [str(path.resolve()) for path in inputs], "digest": digest(inputs)}
-    if (folder / _INPUT).exists():
-        theirs = read_json(folder / _INPUT)
-        if theirs.get("variant") != variant or all(theirs.get(key) != value for key, value in ours.items()):
-            raise UserError(
-                f"{folder} holds the results for other input (see its {_INPUT}): choose another --output_dir"
-            )
-    else:
-        for name in names:
-            if (folder / name).exists():
-                raise UserError(f"{folder / name} is not ours to replace: choose another --output_dir")
-    with publishing(folder, [*names, _INPUT]) as staging:
-        write_json(staging / _INPUT, {**ours, "variant": variant})
+def results_folder(folder: Path, job: Job, names: Sequence[str]) -> Iterator[Path]:
+    """Yields the place to write `names`, which move into `folder` when the block succeeds."""
+    claim(folder, job, names)
+    with publishing(folder, [*names, _RECORD]) as staging:
+        write_json(staging / _RECORD, _record(job))
         yield staging
+
+
+def _record(job: Job) -> Mapping[str, Any]:
+    return {**job.input._asdict(), "variant": job.variant, "model": job.model and job.model._asdict(), "mode": job.mode}
+
+
+def is_done(folder: Path, job: Job, name: str = OUTPUT) -> bool:
+    """Whether the folder has the results of this very input and checkpoint."""
+    if not (folder / name).exists() or not (folder / _RECORD).exists():
+        return False
+    record = read_json(folder / _RECORD, _SHAPE)
+    by_other = record.get("model") and job.model and record["model"]["digest"] != job.model.digest
+    return (record["digest"], record.get("variant")) == (job.input.digest, job.variant) and not by_other

@@ -4,11 +4,15 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Optional, Tuple
 
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
-from refnet.settings import ARCHITECTURE, SETTINGS, Flags, Settings, checked, with_role
+from refnet.settings import ARCHITECTURE, DATA, SETTINGS, TRAINING, Flags, Settings, checked, with_role
 from refnet.storage import checkpoints
+from refnet.storage.architecture import architecture
 from refnet.storage.data_files import VOCAB
 from refnet.storage.experiment import Experiment
+from refnet.storage.ownership import Source
 from refnet.util import UserError, log
+
+_BATCH_TOKENS = 19_200  # of background
 
 
 class SavedModel(NamedTuple):
@@ -18,13 +22,36 @@ class SavedModel(NamedTuple):
     vocab: Vocab
     vocab_path: Path
     experiment: Optional[Experiment]
+    source: Source  # what tells it from other models
+
+    def refuse_other_architecture(self, given: Mapping[str, Any]) -> None:
+        """Refuses settings that contradict the weights."""
+        limits = ("max_bac_enc_steps", "max_con_enc_steps") if self.settings.position_bias else ()
+        fixed = [*with_role(ARCHITECTURE), *limits]
+        self.settings.refuse_changes(with_real_vocab_size(given, self.vocab_path), fixed, str(self.checkpoint))
 
     def settings_with(self, given: Mapping[str, Any]) -> Settings:
-        """Its settings with the user's, of which none may contradict the weights."""
-        given = with_real_vocab_size(checked(given, SETTINGS), self.vocab_path)
-        limits = ("max_bac_enc_steps", "max_con_enc_steps") if self.settings.position_bias else ()
-        self.settings.refuse_changes(given, [*with_role(ARCHITECTURE), *limits], str(self.checkpoint))
-        return self.settings.replace(**given)
+        """Its settings with the user's, to decode with."""
+        given = checked(given, SETTINGS)
+        self.refuse_other_architecture(given)
+        if self.experiment:
+            trained_with = [name for name in with_role(TRAINING) if name != "batch_size"]
+            self.settings.refuse_changes(
+                given, trained_with, f"{self.experiment.root}, whose training they cannot change"
+            )
+        else:
+            assumed = self.settings.values(name for name in with_role(DATA) if name not in given)
+            if assumed:
+                limits = " ".join(f"--{name}={value}" for name, value in assumed.items())
+                log.warning(f"{self.checkpoint} does not record its length limits. Assuming {limits}")
+        chosen = {name: value for name, value in given.items() if name not in with_role(ARCHITECTURE)}
+        limited = self.settings.replace(**chosen)
+        return limited.replace(**{"batch_size": _decoding_batch_size(limited), **chosen})
+
+
+def _decoding_batch_size(settings: Settings) -> int:
+    """Up to four times training's, since the rows of a batch share each reading of the vocabulary's weights."""
+    return max(settings.batch_size, min(_BATCH_TOKENS // settings.max_bac_enc_steps, 4 * settings.batch_size))
 
 
 def named_by(flags: Flags) -> SavedModel:
@@ -35,16 +62,19 @@ def named_by(flags: Flags) -> SavedModel:
 
 def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Optional[Path] = None) -> SavedModel:
     """An experiment's best checkpoint or a named one; or, with its vocabulary, a checkpoint from anywhere."""
+    home = root
     if checkpoint is not None:
         checkpoint = checkpoints.prefix_of(checkpoint)
         home = checkpoint.resolve().parent.parent
         if Experiment.exists(home):
-            root, vocab_path = root or home, vocab_path or home / "data" / VOCAB
+            root, vocab_path = root or home, vocab_path or Experiment.open(home).file(VOCAB)
+        else:
+            home = checkpoint
     experiment = Experiment.open(root) if root else None
     if experiment:
         if vocab_path:
             experiment.refuse_other_vocab(vocab_path)
-        vocab_path = experiment.data_dir / VOCAB
+        vocab_path = experiment.file(VOCAB)
 
     if checkpoint is not None:
         weights = checkpoints.read(checkpoint)
@@ -52,7 +82,8 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
         checkpoint, weights = _best_readable(experiment)
     else:
         raise UserError("name an experiment or a checkpoint")
-    found = checkpoints.architecture(weights, checkpoint)
+    source = Source.of(checkpoints.files(checkpoint)[:1], home)  # the index has a checksum of each variable
+    found = architecture(weights, checkpoint)
     if vocab_path is None:
         raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
     if experiment:
@@ -65,7 +96,8 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
             f"the vocabulary {vocab_path} is too short for {checkpoint}: "
             f"with the four special tokens it has {len(vocab):,} words, not {settings.vocab_size:,}"
         )
-    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment)
+    settings = settings.replace(min_confidence=checkpoints.read_threshold(checkpoint))
+    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment, source)
 
 
 def _best_readable(experiment: Experiment) -> Tuple[Path, checkpoints.Weights]:
@@ -74,6 +106,6 @@ def _best_readable(experiment: Experiment) -> Tuple[Path, checkpoints.Weights]:
         raise UserError(f"{experiment.root} has no checkpoint yet")
     step, weights = experiment.first_readable(steps)
     if step != max(steps):
-        newest = experiment.checkpoint(max(steps))
-        log.info("Using step %d, the best by validation. For the newest, give --checkpoint=%s", step, newest)
+        why = "the best by validation" if step in experiment.history.best_steps() else "which has not been validated"
+        log.info(f"Using step {step}, {why}. For the newest, give --checkpoint={experiment.checkpoint(max(steps))}")
     return experiment.checkpoint(step), weights

@@ -84,4 +84,4 @@ def test_eval_keeps_up_with_a_trainer_and_ends_with_it(prepared, tmp_path):
     wait_for(lambda: Experiment.exists(root), trainer)
     succeeds("eval", single_pass=False, **named(root))
     assert trainer.wait(60) == 0
-    assert [epoch["epoch"] for epoch in Experiment.open(root).history()] == [1, 2, 3, 4, 5, 6]
+    assert [epoch["epoch"] for epoch in Experiment.open(root).history.entries()] == [1, 2, 3, 4, 5, 6]

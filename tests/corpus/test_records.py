@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refnet.corpus.records import MAX_FILE_BYTES, MAX_RECORD_CHARACTERS, Record, read_records
+from refnet.corpus.records import MAX_LIST_BYTES, MAX_RECORD_CHARACTERS, Record, read_records
 from refnet.util import UserError
 
 values = st.recursive(st.text() | st.none() | st.booleans(), lambda inner: st.lists(inner, max_size=3), max_leaves=4)
@@ -13,7 +13,10 @@ values = st.recursive(st.text() | st.none() | st.booleans(), lambda inner: st.li
 
 def read(tmp_path, content):
     (tmp_path / "x.json").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(read_records(tmp_path / "x.json"))
+    records = list(read_records(tmp_path / "x.json"))
+    for record in records:
+        record.check_size()
+    return records
 
 
 @given(
@@ -81,6 +84,6 @@ def test_a_file_or_a_listed_record_past_its_limit_is_refused(tmp_path):
         read(tmp_path, json.dumps([{}, {"a": "x" * (MAX_RECORD_CHARACTERS + 1)}]))
     with (tmp_path / "x.json").open("wb") as file:
         file.write(b"[\n")
-        file.truncate(MAX_FILE_BYTES + 1)
+        file.truncate(MAX_LIST_BYTES + 1)
     with pytest.raises(UserError, match="longer than the limit of 2,000,000,000 bytes"):
         list(read_records(tmp_path / "x.json"))

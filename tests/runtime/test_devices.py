@@ -14,6 +14,7 @@ from refnet.backend import tf
 from refnet.runtime import devices, sessions
 from refnet.runtime.sessions import new_session
 from refnet.runtime.workers import Workers
+from refnet.storage import checkpoints
 from refnet.util import UserError
 
 V100, A100, H100, B200 = ("V100", 7), ("A100", 8), ("H100", 9), ("B200", 10)
@@ -84,6 +85,13 @@ def test_every_session_of_a_process_opens_only_the_first_gpu(machine, caplog, gp
     new_session(tf.Graph())
     assert listed(configs) == ["0", "0"]
     assert caplog.messages == [f"Device: GPU 0 ({gpu[0]})"]
+
+
+def test_writing_a_checkpoint_opens_no_other_gpu(machine, monkeypatch, tmp_path):
+    real_session, configs = tf.Session, machine(A100, A100)
+    monkeypatch.setattr(tf, "Session", lambda config: configs.append(config) or real_session())
+    checkpoints.write(tmp_path / "model.ckpt-1", {"weight": 1.0})
+    assert listed(configs) == ["0"] and dict(configs[0].device_count) == {"GPU": 0}
 
 
 def test_a_worker_opens_its_own_gpu(machine, caplog):

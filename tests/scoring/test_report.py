@@ -42,8 +42,7 @@ def test_the_page_in_a_browser(tiny_model, tmp_path):
         report = Report(file, tiny_model.settings)
         for number, (example, response) in enumerate(zip(examples, answers(tiny_model, examples)[0])):
             report.add(example, response, {"rouge_l": 100 - number})
-        scores = {"f1": 1, "exact_match": 2, "bleu": 3, "rouge_1": 4, "rouge_2": 5, "rouge_l": 6}
-        report.finish({**scores, "examples": 29, "checkpoint": HOSTILE, "search": {"beam_size": 1}})
+        report.finish({}, {"checkpoint": HOSTILE})
         file.write(PROBE)
     quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
     flags = ["--headless", f"--user-data-dir={tmp_path}/profile", *quiet, *["--no-sandbox"] * (os.geteuid() == 0)]
@@ -51,7 +50,7 @@ def test_the_page_in_a_browser(tiny_model, tmp_path):
     seen = json.loads(html.unescape(re.search("SEEN(.*)END", page.decode()).group(1)))
 
     assert seen["ids"] == [example.example_id for example in examples[:25]]
-    assert seen["scores"] == ["1.00", "2.00", "3.00", "4.00", "5.00", "6.00"]
+    assert seen["scores"] == []
     assert (seen["gold"], seen["quoted"]) == ("the ending is great", "the the is slow but the")
     assert re.search(r"was quoted.* quote 55\.7%\nAttention: “", seen["pointed"][0]) and seen["pointed"][1] == 3
     assert (seen["focused"], seen["count"]) == (1, "26–29 of 29")

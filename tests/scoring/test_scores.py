@@ -42,12 +42,15 @@ def test_no_span_an_empty_response_and_chinese(tmp_path):
     scores = score(
         tmp_path, [{"response": "", "reference": "a"}, {"response": "你好", "reference": "你好", "spans": ""}]
     )
-    assert (scores["bleu"], scores["rouge_l"], scores["f1"], scores["span_num"]) == (0, 50, 0, 0)
+    assert (scores["bleu"], scores["rouge_l"], scores["f1"], scores["span_num"]) == (0, 50, None, 0)
 
 
 def test_scores_against_found_spans_say_so(tmp_path):
-    path = write_lines(tmp_path / "output.jsonl", [{"response": "a", "reference": "a", "span_found": True}])
-    assert "spans found by search" in succeeds("score", data_path=path).out
+    path = write_lines(
+        tmp_path / "output.jsonl",
+        [{"response": "a", "reference": "a", "reference_span": span, "span_found": True} for span in ("a", "")],
+    )
+    assert "1 of the gold spans are spans found by search" in succeeds("score", data_path=path).out
 
 
 def test_raw_text_is_tokenised_on_request(tmp_path):
@@ -71,4 +74,5 @@ def test_equals_the_published_scorer_on_holl_e(tmp_path):
     multi = folder / "multi_reference_test.json"
     succeeds("score", data_path=folder / "system_output.jsonl", multi_ref_path=multi, output_dir=tmp_path)
     wanted = read_json(reference_data("golden/holl-e-scores.json"))
-    assert read_json(tmp_path / "scores.json") == pytest.approx({**wanted, "examples": 4191}, abs=0.01)
+    scores = read_json(tmp_path / "scores.json")
+    assert {name: scores[name] for name in wanted} == pytest.approx(wanted, abs=0.01) and scores["examples"] == 4191

@@ -24,7 +24,9 @@ def with_checkpoints(root, steps):
 
 def test_pruning_keeps_the_best_the_newest_and_the_unscored(tmp_path):
     experiment = with_checkpoints(tmp_path, range(5, 70, 5))
-    experiment.write_history([{"step": s, "bleu": b, "rouge_l": 0} for s, b in ((10, 1), (20, 9), (30, 3), (50, 2))])
+    experiment.history.write(
+        [{"epoch": s, "data": "", "step": s, "bleu": b, "rouge_l": 0} for s, b in ((10, 1), (20, 9), (30, 3), (50, 2))]
+    )
     (experiment.train_dir / ".unfinished-model").mkdir()
     (experiment.train_dir / "model.ckpt-1.data-00000-of-00001").touch()
     experiment.prune()
@@ -48,13 +50,13 @@ def test_a_second_trainer_is_refused_but_readers_are_not(experiment):
 def test_eval_scores_what_is_missing_on_the_same_data_only(experiment):
     history = read_json(experiment / "validation.json")
     assert "would not compare" in fails("eval", data_path=TINY / "examples.bin", **named(experiment))
-    Experiment.open(experiment).write_history(history["epochs"][:1])
+    Experiment.open(experiment).history.write(history["epochs"][:1])
     assert succeeds("val", **named(experiment)).err.count("validation:") == 1
     assert read_json(experiment / "validation.json") == history
 
 
 def test_a_newer_format_is_refused(experiment):
-    write_json(experiment / "experiment.json", {"format": 2})
+    write_json(experiment / "experiment.json", {"format": 3})
     assert "newer version" in fails("decode", **named(experiment))
 
 

@@ -41,10 +41,10 @@ def test_one_file_is_split_by_background_whatever_its_order(raw, tmp_path):
     assert [len(documents) for documents in held[0]] == [4, 1, 1] and len(set.union(*held[0])) == 6
 
 
-def test_a_failed_run_leaves_the_earlier_folder_whole(raw, tmp_path):
-    succeeds("prepare", data_path=raw, output_dir=tmp_path / "out")
-    before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+def test_a_failed_run_leaves_the_earlier_folder_whole(tmp_path):
     write_lines(tmp_path / "train.jsonl", [GOOD])
+    succeeds("prepare", data_path=tmp_path, output_dir=tmp_path / "out")
+    before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     write_lines(tmp_path / "test.jsonl", [GOOD, {"context": ""}])
     assert "test.jsonl, line 2: `background` is missing" in fails(
         "prepare", data_path=tmp_path, output_dir=tmp_path / "out"

@@ -2,17 +2,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refnet.corpus.conversations import convert, read_turn
+from refnet.corpus.examples import convert
+from refnet.corpus.layouts import questions
 from refnet.corpus.records import Record
 from refnet.corpus.spans import locate_span
 from refnet.corpus.tokens import tokenize
+from refnet.corpus.turns import Reading
 
 FILLER = " ".join(f"Filler{n}" for n in range(100))
 LONG = f"{FILLER} The Ferry leaves at noon. {FILLER} Tickets cost nine crowns each. {FILLER}"
 
 
 def converted(limit=300, training=False, setting="oracle", **fields):
-    return convert(read_turn(Record({"context": "", **fields}, "here"), 1, setting), limit, training)
+    return convert(*questions(Record({"context": "", **fields}, "here"), Reading(setting)), limit, training)
 
 
 def indices(**fields):
@@ -51,11 +53,11 @@ def test_a_span_at_its_offset_covers_its_own_tokens(words, data):
 def test_curly_quotes_give_the_same_tokens_and_keep_their_form_in_the_source():
     plain = converted(4, background='Well, it\'s "old"', response="it's", span="it's", context="it's").example
     curly = converted(4, background="Well, it’s “old”", response="it’s", span="it's", context="it’s").example
-    assert curly._replace(source=plain.source) == plain and "it’s" in curly.source
+    assert curly.as_published() == plain.as_published() and "it’s" in curly.source
 
 
 def test_a_span_that_is_not_there_is_named():
-    example, _, problem = converted(background="a b", response="c", span="c")
+    example, problem = converted(background="a b", response="c", span="c")
     assert (example.span, example.b_start, problem) == (["c"], -1, "span not in the background")
 
 
@@ -75,8 +77,8 @@ def test_found_spans(response, span):
 
 
 def test_a_long_background_gives_the_window_that_matches_the_context():
-    example, shortened, _ = converted(40, background=LONG, context=["Hello", "What do tickets cost?"])
-    assert shortened and len(example.background) == 40
+    example, _ = converted(40, background=LONG, context=["Hello", "What do tickets cost?"])
+    assert example.shortened and len(example.background) == 40
     assert "Tickets cost nine crowns each." in example.source
     assert LONG[example.source_start :].startswith(example.source)
     assert tokenize(example.source) == example.background
@@ -91,5 +93,5 @@ def test_only_in_training_may_the_span_choose_the_window():
 
 
 def test_holl_e_is_left_for_the_papers_cut():
-    example, shortened, _ = converted(40, setting="mixed-long", full_reduced=LONG, response="x")
-    assert not shortened and example.background == tokenize(LONG)
+    example, _ = converted(40, setting="mixed-long", full_reduced=LONG, response="x")
+    assert not example.shortened and example.background == tokenize(LONG)

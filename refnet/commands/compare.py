@@ -1,0 +1,97 @@
+"""One table of several systems, with significance."""
+
+import glob
+import os
+from pathlib import Path
+from typing import Callable, Iterator, List, Optional, Tuple
+
+from refnet.commands.decode import Decoding
+from refnet.scoring import tables
+from refnet.scoring.comparison import Comparison, Run, System, compare
+from refnet.scoring.lines import read_lines
+from refnet.scoring.references import multi_references, splitter
+from refnet.settings import Flags
+from refnet.storage import results
+from refnet.storage.experiment import Experiment, refuse_as_output
+from refnet.storage.ownership import Source
+from refnet.storage.results import OUTPUT, Job
+from refnet.util import UserError, write_json
+
+TABLE = "table.json"
+FILES = (TABLE, "table.md", "table.tex", "compare.html")
+
+
+def _matches(pattern: str) -> List[Path]:
+    path = os.path.expanduser(pattern)
+    return [Path(path)] if os.path.exists(path) else [Path(match) for match in sorted(glob.glob(path))]
+
+
+def _row(text: str) -> Optional[Tuple[str, List[Path]]]:
+    """The name and the runs of `PATH` or `NAME=PATH`, if they exist."""
+    name, _, pattern = text.partition("=")
+    if _matches(text):
+        place = Path(os.path.abspath(os.path.expanduser(text)))
+        return (place.parent if place.name == OUTPUT else place).name.replace(".jsonl", ""), _matches(text)
+    return (name.strip(), _matches(pattern.strip())) if name.strip() and _matches(pattern.strip()) else None
+
+
+def _rows(listed: str) -> Iterator[Tuple[str, str, List[Path]]]:
+    """Each row's name, text and runs. A path that exists is one, even if it has commas."""
+    pieces = listed.strip(", ").split(",")
+    while pieces:
+        for count in range(len(pieces), 0, -1):
+            text = ",".join(pieces[:count]).strip()
+            row = _row(text) if count == 1 or _row(pieces[0].strip()) is None else None
+            if row:
+                break
+        if not row:
+            raise UserError(f"--runs: no file or folder matches {pieces[0]!r}")
+        yield row[0], text, row[1]
+        del pieces[:count]
+
+
+def read_run(output: Path, root: Optional[Path], split: Callable[[str], List[str]] = str.split) -> Run:
+    """A file of responses, with the validation history of the experiment that gave them."""
+    history = Experiment.open(root).history.entries() if root and Experiment.exists(root) else []
+    return Run(output, list(read_lines(output, split)), history)
+
+
+def _output_of(path: Path) -> Tuple[Path, Optional[Path]]:
+    """The responses that a path stands for, decoded now if need be, and the experiment that they may be from."""
+    if Experiment.exists(path):
+        return Decoding.of(Flags("decode", log_root=path, exp_name=".")).output(), path
+    output = path / OUTPUT if path.is_dir() else path
+    if not output.is_file():
+        raise UserError(f"{path} is no experiment, and has no {OUTPUT}")
+    return output, output.resolve().parent.parent.parent if output.resolve().parent.parent.name == "decode" else None
+
+
+def publish(comparison: Comparison, folder: Path, job: Job) -> None:
+    """Writes the table in each of its forms."""
+    with results.results_folder(folder, job, FILES) as staging:
+        write_json(staging / TABLE, comparison.table)
+        texts = (tables.markdown(comparison.table), tables.latex(comparison.table))
+        for name, text in zip(FILES[1:], texts):
+            (staging / name).write_text(text, encoding="utf-8", errors="replace")
+
+
+def run(flags: Flags) -> None:
+    rows, multi = list(_rows(flags.required("runs"))), multi_references(flags.multi_ref_path)
+    paths = [path for _, _, runs in rows for path in runs]
+    job = Job("compare", Source([str(path.resolve()) for path in paths], ""))
+    if flags.output_dir:
+        refuse_as_output(flags.output_dir)
+        results.claim(flags.output_dir, job, FILES)
+    split = splitter(flags.tokenize, multi)
+    names = [name for name, _, _ in rows]
+    systems = [
+        System(name if names.count(name) == 1 else text, [read_run(*_output_of(path), split) for path in runs])
+        for name, text, runs in rows
+    ]
+    comparison = compare(systems, multi)
+    if flags.output_dir:
+        publish(comparison, flags.output_dir, job)
+    print(tables.plain(comparison.table))
+    print(
+        f"Tables: {flags.output_dir}" if flags.output_dir else "--output_dir saves the table, and a page to explore it."
+    )

@@ -1,0 +1,183 @@
+"""Train, decode and compare a grid of models and seeds."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
+
+from tqdm import tqdm
+
+from refnet.commands import compare, train
+from refnet.commands.decode import Decoding
+from refnet.commands.evaluation import Decoded
+from refnet.commands.prepare import prepare_into
+from refnet.corpus.tally import Tally
+from refnet.corpus.turns import Reading
+from refnet.data import Dataset
+from refnet.responses import Response
+from refnet.runtime.workers import Workers
+from refnet.scoring import comparison, published, tables
+from refnet.scoring.references import MultiReferences, multi_references
+from refnet.scoring.sentence_baseline import best_sentence
+from refnet.settings import Flags, Settings
+from refnet.storage import results
+from refnet.storage.experiment import Experiment, sole_trainer
+from refnet.storage.grid import Cell, Grid
+from refnet.storage.new_experiment import open_for_training
+from refnet.storage.ownership import Source
+from refnet.storage.prepared import as_dataset
+from refnet.storage.results import OUTPUT, Job
+from refnet.util import UserError, log, read_json
+
+_TIMED_STEPS = 5
+_OUR_VERSIONS = "The baselines are our versions of those models, built from RefNet's parts, not their authors' code."
+
+
+class Row(NamedTuple):
+    name: str
+    model: str  # empty for a row that has no published twin
+    background: str
+    outputs: Sequence[Path]
+    experiments: Sequence[Optional[Path]]
+
+
+class _Clock:
+    """Says how long training has to go, once it has timed a few steps of a run."""
+
+    def __init__(self, steps_left: int) -> None:
+        self._steps_left = steps_left
+        self._times: List[float] = []
+
+    def __call__(self) -> None:
+        self._times.append(time.monotonic())
+        if len(self._times) == _TIMED_STEPS + 1:
+            seconds = (self._times[-1] - self._times[0]) / _TIMED_STEPS
+            left = tqdm.format_interval(seconds * max(self._steps_left - len(self._times), 0))
+            log.info(f"Time left: about {left} for all runs at this one's {seconds:.2f} s a step, and their validation")
+
+
+def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
+    """Whatever would stop the table at the end stops it here."""
+    for background in grid.backgrounds:
+        folder = grid.prepared_folder(background)
+        if folder and not grid.is_prepared(background):
+            prepare_into(folder, grid.data, background, grid.settings.get("max_bac_enc_steps"))
+        files = grid.data_for(background).files
+        if "test" not in files:
+            raise UserError(f"{grid.data.path} gives no test split, so there would be nothing to put in the table")
+        if multi:
+            for example in Dataset(files["test"]):
+                multi.require(example.example_id)
+
+
+def _steps_left(grid: Grid, cell: Cell, like: Experiment) -> int:
+    root = grid.root / cell.name
+    done = max(Experiment.open(root).steps(), default=0) if Experiment.exists(root) else 0
+    return max(like.last_step - done, 0)
+
+
+def _train(grid: Grid) -> None:
+    for number, cell in enumerate(grid.cells):
+        flags = grid.flags("train", cell)
+        with sole_trainer(flags.root):
+            experiment = open_for_training(flags)
+            waiting = experiment.unscored_steps() and experiment.split("val")
+            if waiting or not experiment.is_finished(max(experiment.steps(), default=0)):
+                log.info(f"\nRun {number + 1} of {len(grid.cells)}: {flags.root}")
+                clock = _Clock(sum(_steps_left(grid, later, experiment) for later in grid.cells[number:]))
+                train.lead(experiment, Workers(), flags, clock)
+
+
+def _sentence_baseline(grid: Grid, background: str) -> Path:
+    """Holl-E's raw files say where the last turn starts, which its prepared records do not."""
+    reading = Reading(background) if background and "test" in grid.data.files else None
+    files = (grid.data if reading else grid.data_for(background)).split("test")
+    folder, job = grid.root / "-".join(filter(None, ("sentence", background))), Job("reproduce", Source.of(files))
+    if not results.is_done(folder, job):
+        settings = Settings(max_bac_enc_steps=2**30)
+        with as_dataset(files, reading, Tally("test", settings)) as dataset, results.results_folder(
+            folder, job, [OUTPUT]
+        ) as staging:
+            lines = []
+            for example in dataset:
+                text = " ".join(best_sentence(example))
+                lines.append(json.dumps(Decoded(example, Response(text, [], text, text, [], 0, []), {}).fields(False)))
+            (staging / OUTPUT).write_text("\n".join(lines) + "\n")
+    return folder / OUTPUT
+
+
+def _rows(grid: Grid) -> Iterator[Row]:
+    """Decodes what has not been. The models come first, then the rows that cost no training."""
+
+    def named(name: str, background: str) -> str:
+        return f"{name} ({background})" if len(grid.backgrounds) > 1 else name
+
+    def row(model: str, background: str, variant: str = "", **search: Any) -> Row:
+        flags = [grid.flags("decode", Cell(background, model, seed), **search) for seed in grid.seeds]
+        outputs = [Decoding.of(each).output() for each in flags]
+        return Row(
+            named(model + variant, background), "" if variant else model, background, outputs, [f.root for f in flags]
+        )
+
+    for background in grid.backgrounds:
+        yield from (row(model, background) for model in grid.models)
+    for background in grid.backgrounds:
+        if "refnet" in grid.models:
+            same = Experiment.open(grid.root / Cell(background, "refnet", grid.seeds[0]).name).settings.same_start
+            yield row("refnet", background, ", only quoting", actions="quote")
+            yield row("refnet", background, ", only generating", actions="generate")
+            yield row("refnet", background, ", the paper's start" if same else ", same start", same_start=not same)
+        yield Row(
+            named("sentence baseline", background), "", background, [_sentence_baseline(grid, background)], [None]
+        )
+
+
+def _published(grid: Grid, rows: Sequence[Row], compared: comparison.Comparison) -> List[Dict[str, Any]]:
+    """The published rows, with how ours differ, on the whole of Holl-E and on nothing else."""
+    ids = [line.example_id for line in compared.systems[0].runs[0].lines]
+    if not published.is_holl_e_test(ids) or grid.training_records(grid.backgrounds[0]) != published.TRAIN_EXAMPLES:
+        return []
+    setting = Experiment.open(grid.root / grid.cells[0].name).origin.background
+    ours = {(row.model, row.background or setting): cells for row, cells in zip(rows, compared.table["rows"])}
+    backgrounds = [background or setting for background in grid.backgrounds]
+    found = []
+    for background, model, scores in published.published(backgrounds):
+        cells = ours.get((model.lower(), backgrounds[0] if background == "none" else background), {})
+        differences = {name: round(cells[name]["mean"] - scores[name], 2) for name in scores if name in cells}
+        name = model if background == "none" else f"{model} ({background})"
+        found.append({"name": name, "scores": scores, "differences": differences})
+    return found
+
+
+def _table(grid: Grid, rows: Sequence[Row], flags: Flags, multi: Optional[MultiReferences]) -> tables.Table:
+    """Scoring many runs takes a while, so a table of these very files is not made again."""
+    files = [*(output for row in rows for output in row.outputs), *filter(None, [flags.multi_ref_path])]
+    folder, job = grid.root / "table", Job("reproduce", Source.of(files), " | ".join(row.name for row in rows))
+    if not results.is_done(folder, job, compare.TABLE):
+        systems = [
+            comparison.System(row.name, list(map(compare.read_run, row.outputs, row.experiments))) for row in rows
+        ]
+        compared = comparison.compare(systems, multi)
+        beside = _published(grid, rows, compared)
+        compared.table["notes"] += [_OUR_VERSIONS] * (grid.models != ["refnet"]) + [published.SOURCE] * bool(beside)
+        compared.table.update({"published": beside} if beside else {})
+        compare.publish(compared, folder, job)
+    return read_json(folder / compare.TABLE, {"rows": [dict], "scores": [str], "notes": [str]})
+
+
+def run(flags: Flags) -> None:
+    grid, multi = Grid(flags), multi_references(flags.multi_ref_path)
+    for model in grid.models:
+        Settings().replace(**{**flags.settings, "model": model})
+    results.claim(grid.root / "table", Job("reproduce", Source([], "")), compare.FILES)
+    count = len(grid.cells)
+    log.info(f"Plan: prepare {grid.data.path}; train, validate and decode {count} run{'s' * (count > 1)}; compare.")
+    for cell in grid.cells:
+        root = grid.root / cell.name
+        steps = Experiment.open(root).steps() if Experiment.exists(root) else []
+        log.info(f"  {root}" + (f", now at step {steps[-1]}" if steps else ""))
+    _prepare(grid, multi)
+    grid.save()
+    _train(grid)
+    print(tables.plain(_table(grid, list(_rows(grid)), flags, multi)))
+    print(f"Tables: {grid.root / 'table'}")

@@ -1,0 +1,79 @@
+"""A turn to an example: its tokens, its span, and the window of its background."""
+
+import re
+from typing import List, NamedTuple, Optional, Sequence
+
+from refnet.corpus.spans import locate_span, sentences, shared_run
+from refnet.corpus.tokens import own_tokens, straighten, tokenize
+from refnet.corpus.turns import CANNOT_ANSWER, Turn
+from refnet.corpus.vocabulary import SPECIALS
+from refnet.corpus.window import windowed
+from refnet.data import Example
+
+_SPECIAL = re.compile(f"({'|'.join(map(re.escape, SPECIALS))})")
+
+
+class Converted(NamedTuple):
+    example: Example
+    span_problem: Optional[str]
+
+
+def context_tokens(turns: Sequence[str]) -> List[str]:
+    """A user's context. Where it repeats a model's `[UNK]`, that is one unknown word, as it was for the model."""
+    parts = _SPECIAL.split(straighten(" ".join(turns)))
+    return [token for part in parts for token in ([part.lower()] if part in SPECIALS else tokenize(part))]
+
+
+def last_turn(example: Example) -> Sequence[str]:
+    """Its tokens. Where the context's turns are not known, the last sentence stands for it."""
+    return context_tokens(example.turns[-1:]) if example.turns else sentences(example.context)[-1]
+
+
+def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
+    """Tokenises a turn, places its span, and takes a window of a user's background past `limit` tokens.
+
+    Holl-E keeps the paper's tokens, has only the spans that it gives, and is left for the paper's cut.
+    """
+    own = not turn.holl_e
+    texts = (turn.background, turn.response or "", turn.span)
+    background, response, span = map(straighten, texts) if own else texts
+    example = Example(
+        turn.example_id or "",
+        tokenize(background),
+        context_tokens(turn.context) if own else tokenize(" ".join(turn.context)),
+        tokenize(response) or None,
+        source=turn.background,
+        turns=turn.context,
+        response_text=response.strip() and turn.response or "",
+        references=turn.references,
+        answerable=turn.answerable,
+    )
+    problem = None
+    if example.response and span:
+        example = example._replace(span=tokenize(span))
+        in_b = locate_span(span, background, example.background, turn.span_offset, own and turn.span_offset is None)
+        in_r = locate_span(span, response, example.response or (), whole_tokens=own)
+        if in_b and in_r:
+            example = example._replace(b_start=in_b[0], b_end=in_b[1], r_start=in_r[0], r_end=in_r[1])
+        else:
+            problem = f"span not in the {'response' if in_b else 'background'}"
+    elif example.response and own:
+        example = _with_found_span(example, example.response)
+    others = dict.fromkeys(text for text in turn.references if text not in (turn.response, CANNOT_ANSWER))
+    spans = (_with_found_span(example._replace(span=()), own_tokens(text)).span for text in others)
+    example = example._replace(reference_spans=[" ".join(tokens) for tokens in spans if tokens])
+    return Converted(windowed(example, limit, training) if own else example, problem)
+
+
+def _with_found_span(example: Example, response: Sequence[str]) -> Example:
+    run = shared_run(example.background, response)
+    if not run:
+        return example._replace(span_found=True)
+    return example._replace(
+        span=response[run.in_response : run.in_response + run.length],
+        b_start=run.in_background,
+        b_end=run.in_background + run.length - 1,
+        r_start=run.in_response,
+        r_end=run.in_response + run.length - 1,
+        span_found=True,
+    )

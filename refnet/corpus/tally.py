@@ -1,0 +1,112 @@
+"""What became of a split's examples, and what in them the model cannot work with."""
+
+import re
+from collections import defaultdict
+from itertools import chain
+from typing import Any, Counter, Dict, Iterable, Iterator, List, Optional
+
+from refnet.corpus.examples import convert
+from refnet.corpus.turns import Turn
+from refnet.corpus.vocabulary import UNK, Vocab
+from refnet.corpus.window import windowed
+from refnet.data import Example
+from refnet.settings import Settings
+from refnet.util import abridged, log
+
+_SAMPLED_EXAMPLES = 1000
+_MOST_UNKNOWN, _MOST_UNTOKENISED = 0.45, 0.03  # shares of all tokens
+_UNTOKENISED = re.compile(r"[A-Z]|[a-z]{4}[,.!?]$")
+
+
+class Tally:
+    """Takes turns or stored examples, and hands them on as the model will read them.
+
+    Only `training` examples are ever left out, or scores would not compare.
+    """
+
+    def __init__(self, name: str, settings: Settings, training: bool = False) -> None:
+        self.name, self._settings, self._training = name, settings, training
+        self.kept = self.unanswerable = self.spans = self.narrow_windows = 0
+        self.long_responses = self.lost_spans = self.long_spans = 0
+        self.ids: List[str] = []  # of the examples that are to be scored
+        self._notes: Dict[str, int] = Counter()
+        self._named: Dict[str, List[str]] = defaultdict(list)
+        self._words: Counter[str] = Counter()
+
+    def raw(self, turn: Turn) -> Optional[Example]:
+        """A turn's example, unless it is left out."""
+        example, span_problem = convert(turn, self._settings.max_bac_enc_steps, self._training)
+        return self._count(example, f"{turn.example_id} ({turn.where})", span_problem)
+
+    def stored(self, examples: Iterable[Example]) -> Iterator[Example]:
+        """A user's own background is a window, so a lower limit chooses again within it. Others are cut later."""
+        for example in examples:
+            if example.source:
+                example = windowed(example, self._settings.max_bac_enc_steps, self._training)
+            if self._count(example, example.example_id):
+                yield example
+
+    def _count(self, example: Example, name: str, span_problem: Optional[str] = None) -> Optional[Example]:
+        settings, limit = self._settings, self._settings.max_bac_enc_steps
+        flaw = (example.training_flaw() or span_problem) if self._training else None
+        if flaw:
+            self._named[f"left out, {flaw}"].append(name)
+            return None
+        if span_problem:
+            self._named[f"kept without a span label, {span_problem}"].append(name)
+        if not example.background:
+            self._named["with an empty background"].append(name)
+        if example.answerable is False:
+            self.unanswerable += 1
+            self._notes["unanswerable"] += 1
+        elif example.response is None:
+            self._notes["without a `response`, so not scored"] += 1
+        if example.shortened:
+            self._notes[
+                f"shortened to the {len(example.background)} background tokens that best match the context"
+            ] += 1
+        if len(example.background) > limit:
+            self._notes[f"cut to their first {limit} background tokens (--max_bac_enc_steps)"] += 1
+        if example.span_found:
+            self._notes["given a span by search" if example.span else "with no run worth quoting"] += 1
+        self.long_responses += len(example.response or ()) > settings.max_dec_steps
+        self.lost_spans += example.r_start >= settings.max_dec_steps
+        self.long_spans += example.r_end - example.r_start > settings.max_span_len
+        self.spans += example.b_start >= 0
+        self.narrow_windows += example.shortened and len(example.background) < limit
+        self.kept += 1
+        if not self._training:
+            self.ids.append(example.example_id)
+        if self.kept <= _SAMPLED_EXAMPLES:
+            self._words.update(chain(example.background[:limit], example.context))
+        return example
+
+    def report(self) -> Dict[str, Any]:
+        """Logs the counts, and returns them with every name."""
+        log.info(f"{self.name}: {self.kept:,} examples")
+        for note, count in self._notes.items():
+            log.info(f"  {count:,} {note}")
+        for reason, names in self._named.items():
+            log.warning(f"  {len(names):,} {reason}: {abridged(names)}")
+        return {"examples": self.kept, **self._notes, **self._named}
+
+    def warn(self, vocab: Vocab) -> None:
+        """Says what does not fit the model's limits or its vocabulary. It may be meant, so the run goes on."""
+        settings, of_all = self._settings, f"of {self.kept:,} in {self.name}"
+        if self.long_responses:
+            log.warning(
+                f"{self.long_responses:,} responses {of_all} are longer than --max_dec_steps={settings.max_dec_steps}, "
+                f"where the model's are cut, and {self.lost_spans:,} lose their span by that. Raise it to keep them"
+            )
+        if self.long_spans:
+            log.warning(
+                f"{self.long_spans:,} spans {of_all} are too long to be quoted whole: "
+                f"raise --max_span_len from {settings.max_span_len}"
+            )
+        words, total = self._words, max(sum(self._words.values()), 1)
+        unknown = sum(words[word] for word, index in zip(words, vocab.ids(words)) if index == UNK) / total
+        share = f"{unknown:.0%} of the words in {self.name} are unknown to the vocabulary"
+        if sum(words[word] for word in words if _UNTOKENISED.search(word)) / total > _MOST_UNTOKENISED:
+            log.warning(f"{share}, and its text looks as if it was never tokenised. Use --mode=prepare on the raw text")
+        elif unknown > _MOST_UNKNOWN:
+            log.warning(f"{share}. Do the two belong together? See --vocab_path and --vocab_size")
