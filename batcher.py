@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Optional, Sequence
 
 import numpy as np
 import six
@@ -43,6 +43,17 @@ class Labels(NamedTuple):
     judged: Any  # [B]: whether `answerable` is known
 
 
+class Read(NamedTuple):
+    """What a pretrained encoder makes of an example, or with a leading B of a batch."""
+
+    words: Any  # [T, D]
+    question: Any  # [D]
+    marks: Any  # [T, MARKS]
+
+
+Reader = Callable[[Example], Read]
+
+
 class _Row(NamedTuple):
     background: List[int]  # extended ids, as in `context` and `targets`
     context: List[int]
@@ -77,6 +88,16 @@ def _padded(rows: Sequence[Sequence[int]]) -> Text:
     return Text(ids, lengths)
 
 
+def _stacked(reads: Sequence[Read]) -> Read:
+    def padded(rows: Sequence[np.ndarray]) -> np.ndarray:
+        array = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), rows[0].dtype)
+        for target, row in zip(array, rows):
+            target[: len(row)] = row
+        return array
+
+    return Read(*map(padded, zip(*reads)))
+
+
 class Batch:
     """Padded arrays for some examples. Every id is an extended id.
 
@@ -85,7 +106,12 @@ class Batch:
     """
 
     def __init__(
-        self, examples: Sequence[Example], vocab: Vocab, settings: Settings, positions: Optional[Sequence[int]] = None
+        self,
+        examples: Sequence[Example],
+        vocab: Vocab,
+        settings: Settings,
+        positions: Optional[Sequence[int]] = None,
+        reader: Optional[Reader] = None,
     ) -> None:
         encoded = [_encode(example, vocab, settings) for example in examples]
         order = sorted(range(len(examples)), key=lambda row: -len(encoded[row].targets))
@@ -113,7 +139,13 @@ class Batch:
             judged=np.array([bool(example.response) or example.answerable is False for example in self.examples]),
         )
         self.backgrounds = [row.background for row in rows]
-        self.arrays = (background, context, inputs, labels)
+        self.arrays = (
+            background,
+            context,
+            inputs,
+            labels,
+            _stacked(list(map(reader, self.examples))) if reader else (),
+        )
         switched, judged = labels.word_steps | labels.span_steps, labels.judged & settings.answerability
         self.counts = Counts(switched.sum(), real.sum(), 2 * labels.labelled.sum(), judged.sum())
 
@@ -137,17 +169,22 @@ class Batcher:
     """
 
     def __init__(
-        self, dataset: Examples, vocab: Vocab, settings: Settings, epoch: Optional[int] = None, skip: int = 0
+        self,
+        dataset: Examples,
+        vocab: Vocab,
+        settings: Settings,
+        epoch: Optional[int] = None,
+        skip: int = 0,
+        reader: Optional[Reader] = None,
     ) -> None:
         self._dataset, self._vocab, self._settings = dataset, vocab, settings
-        self._epoch, self._skip = epoch, skip
+        self._epoch, self._skip, self._reader = epoch, skip, reader
 
     def __iter__(self) -> Iterator[Batch]:
-        """Yields what the reader thread queues, and raises what it raised."""
+        """Yields what its thread queues, and raises what it raised."""
         ready: queue.Queue[Any] = queue.Queue(_QUEUE_BATCHES)
         abandoned = threading.Event()
-        reader = threading.Thread(target=self._fill, args=(ready, abandoned), name="batcher", daemon=True)
-        reader.start()
+        threading.Thread(target=self._fill, args=(ready, abandoned), name="batcher", daemon=True).start()
         try:
             item: Any
             for item in iter(ready.get, None):
@@ -156,7 +193,7 @@ class Batcher:
                 yield item
         finally:
             abandoned.set()
-            while not ready.empty():  # makes room for the reader's last put
+            while not ready.empty():  # makes room for the thread's last put
                 ready.get()
 
     def _fill(self, ready: "queue.Queue[Any]", abandoned: threading.Event) -> None:
@@ -185,5 +222,6 @@ class Batcher:
             buckets = _bucketed(pool, self._settings)
             for number in self._order(len(buckets), 1 + start)[skip:]:
                 bucket = buckets[number]
-                yield Batch([pool[i] for i in bucket], self._vocab, self._settings, [positions[i] for i in bucket])
+                examples, places = [pool[i] for i in bucket], [positions[i] for i in bucket]
+                yield Batch(examples, self._vocab, self._settings, places, self._reader)
             skip = 0

@@ -9,7 +9,8 @@ from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence
 import numpy as np
 
 from refnet.backend import tf
-from refnet.batcher import Batch, Counts, Labels, Text
+from refnet.batcher import Batch, Counts, Labels, Read, Text
+from refnet.corpus.marks import MARKS
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision, State
 from refnet.network.network import Network
 from refnet.network.optimiser import update
@@ -90,18 +91,26 @@ class Encoded(NamedTuple):
 class Model:
     """RefNet in a graph and session of its own, either to train or to decode. Threads can search it at once."""
 
-    def __init__(self, settings: Settings, training: bool = False, workers: Optional[Workers] = None) -> None:
+    def __init__(
+        self, settings: Settings, training: bool = False, workers: Optional[Workers] = None, read_width: int = 0
+    ) -> None:
+        """`read_width` is the width of a pretrained encoder's vectors, if there is one."""
         self.settings, self._training, self._workers = settings, training, workers or Workers()
         refuse_after_fork()
         self.session = new_session(tf.Graph(), self._workers.gpu)
         with self.session.graph.as_default():
-            self.build_graph()
+            self.build_graph(read_width)
 
-    def build_graph(self) -> None:
+    def build_graph(self, read_width: int = 0) -> None:
         """Builds the network and the losses, then the train op or the search's steps."""
         tf.set_random_seed(self.settings.seed)
-        self._inputs = background, context, response, labels = _placeholders()
-        network = Network(background, context, self.settings)
+        self._inputs = background, context, response, labels, read = _placeholders(read_width)
+        step = (
+            tf.get_variable("global_step", initializer=0, trainable=False, use_resource=False)
+            if self._training
+            else None
+        )
+        network = Network(background, context, read or None, self.settings, step)
         decisions, parts = network.teacher_forced(response), self.settings.parts
         terms = Counts(
             switch_loss(decisions, labels) if parts.words and parts.spans else 0.0,
@@ -111,13 +120,13 @@ class Model:
         )
         self._loss_sums = tf.stack(terms)
         if self._training:
-            self._add_train_op()
+            self._add_train_op(step)
         else:
             self._add_search_steps(network)
         self.variables = {variable.op.name: variable for variable in tf.global_variables()}
         self.shapes = {variable.op.name: tuple(variable.shape) for variable in tf.trainable_variables()}
 
-    def _add_train_op(self) -> None:
+    def _add_train_op(self, step: tf.Variable) -> None:
         self._counts = tf.placeholder(tf.float32, [len(Counts._fields)], "counts")
         self._counted = tf.placeholder(tf.float32, [], "counted")
         variables, sums = tf.trainable_variables(), self._counted * self._loss_sums
@@ -125,7 +134,7 @@ class Model:
         # Summing in pairs frees each gradient early, and in an order that never varies.
         gradients = tf.gradients(loss, variables, aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE)
         *gradients, self._global_sums = self._workers.sum([*gradients, sums])
-        self.update = update(dict(zip(variables, gradients)), self._global_sums, self.settings)
+        self.update = update(dict(zip(variables, gradients)), self._global_sums, step, self.settings)
 
     def _add_search_steps(self, network: Network) -> None:
         """Each step works on R rows, and `rows` says which example of the held batch each belongs to."""
@@ -202,27 +211,19 @@ class Model:
         return self._spans(*encoded.handles, rows, decision.output)
 
 
-def _placeholders() -> Sequence[Any]:
+def _placeholders(read_width: int) -> Sequence[Any]:
     """One for each of `Batch.arrays`."""
 
-    def fed(kind: tf.DType, rank: int) -> tf.Tensor:
-        return tf.placeholder(kind, [None] * rank)
+    def ids(rank: int) -> tf.Tensor:
+        return tf.placeholder(tf.int32, [None] * rank)
 
-    texts = [Text(fed(tf.int32, 2), fed(tf.int32, 1)) for _ in range(3)]
-    real, word, span = (fed(tf.float32, 2) for _ in range(3))
-    return (
-        *texts,
-        Labels(
-            fed(tf.int32, 2),
-            real,
-            word,
-            span,
-            fed(tf.float32, 1),
-            fed(tf.int32, 2),
-            fed(tf.float32, 1),
-            fed(tf.float32, 1),
-        ),
-    )
+    def numbers(rank: int, *width: int, kind: tf.DType = tf.float32) -> tf.Tensor:
+        return tf.placeholder(kind, [*[None] * rank, *width])
+
+    texts = [Text(ids(2), ids(1)) for _ in range(3)]
+    labels = Labels(ids(2), numbers(2), numbers(2), numbers(2), numbers(1), ids(2), numbers(1), numbers(1))
+    read = Read(numbers(2, read_width, kind=tf.float16), numbers(1, read_width), numbers(2, MARKS))
+    return (*texts, labels, read if read_width else ())
 
 
 def _placeholders_like(tensors: Any) -> Any:

@@ -16,6 +16,7 @@ from refnet.corpus.records import Record
 from refnet.corpus.turns import Reading
 from refnet.data import Example, Examples
 from refnet.model import Losses, Model
+from refnet.pretrained.reader import Reader
 from refnet.responses import Quote, Response, Token, describe
 from refnet.runtime.sessions import refuse_after_fork
 from refnet.settings import Flags, Settings
@@ -38,9 +39,11 @@ class Answer(NamedTuple):
 class RefNet:
     """A trained model in a graph and session of its own. `load` makes one. Threads may share it."""
 
-    def __init__(self, saved: saved_model.SavedModel, settings: Settings) -> None:
+    def __init__(self, saved: saved_model.SavedModel, settings: Settings, reader: Optional[Reader] = None) -> None:
         self.settings, self.vocab, self.streams = settings, saved.vocab, DECODING_STREAMS
-        self._model = Model(settings)
+        refuse_after_fork()
+        self._reader = reader or (Reader(saved.encoder, settings) if saved.encoder else None)
+        self._model = Model(settings, read_width=self._reader.width if self._reader else 0)
         self._closed = False
         self.restore(saved.checkpoint, saved.weights)
 
@@ -72,7 +75,9 @@ class RefNet:
             raise UserError("the model has been closed: load it again")
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
-        for batch, responses, loss_sums in self._answers(Batcher(examples, self.vocab, self.settings), bool(losses)):
+        for batch, responses, loss_sums in self._answers(
+            Batcher(examples, self.vocab, self.settings, reader=self._reader), bool(losses)
+        ):
             if losses:
                 losses.add(loss_sums, batch.counts)
             waiting.update(zip(batch.positions, zip(batch.examples, responses)))
@@ -115,6 +120,8 @@ class RefNet:
         """Frees the model's memory."""
         self._closed = True
         self._model.session.close()
+        if self._reader:
+            self._reader.close()
 
 
 def load(

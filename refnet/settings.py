@@ -40,7 +40,7 @@ MODELS = {
 
 
 _WITHOUT_PART: Sequence[Mapping[str, Any]] = (
-    {"overlap_feature": False},
+    {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False, "dropout": 0.0},
     {"matching_layer": False},
     {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
     {},
@@ -48,7 +48,22 @@ _WITHOUT_PART: Sequence[Mapping[str, Any]] = (
 )
 
 # What a new experiment on a user's own conversations takes in place of the published code's defaults.
-OWN_DATA_DEFAULTS = {"same_start": True, "overlap_feature": True, "avoid_loops": True}
+OWN_DATA_DEFAULTS: Mapping[str, Any] = {"same_start": True, "overlap_feature": True, "avoid_loops": True}
+# And one with a pretrained encoder, on any data.
+PRETRAINED_DEFAULTS: Mapping[str, Any] = {
+    **OWN_DATA_DEFAULTS,
+    "hidden_dim": 64,
+    "emb_dim": 128,
+    "vocab_size": 3000,
+    "matching_layer": False,
+    "epoch_num": 8,
+    "lr": 0.003,
+    "lr_half_life": 350,
+    "dropout": 0.3,
+    "rand_unif_init_mag": 0.1,
+    "trunc_norm_init_std": 0.05,
+    "span_choice": "best_overlap",
+}
 BEAM_ONLY = ("word_reward", "quote_reward")
 
 
@@ -106,6 +121,8 @@ class Settings:
     attention = Setting("additive", ARCHITECTURE, "the decoder's attention", choices=("additive", "luong"))
     position_bias = Setting(False, ARCHITECTURE, "give Luong attention a learned bias for each position")
     overlap_feature = Setting(False, ARCHITECTURE, "mark the background words that also occur in the context")
+    pretrained_encoder = Setting("", ARCHITECTURE, "read the background with this BERT: a Hub name or a folder")
+    last_turn_alone = Setting(False, ARCHITECTURE, "show that encoder the last turn, not all the context")
     answerability = Setting(False, ARCHITECTURE, "learn when to decline; on if the data has unanswerable turns")
 
     max_bac_enc_steps = Setting(300, DATA, "background tokens read; 1200 for mixed-long", f"prepare {_MODEL}")
@@ -118,6 +135,8 @@ class Settings:
     max_steps = Setting(0, TRAINING, "steps in all; alone, it lifts the limit on epochs", least=0, adjustable=True)
     patience = Setting(0, TRAINING, "end after this many epochs without a better score", least=0, adjustable=True)
     lr = Setting(0.001, TRAINING, "Adam's learning rate", least=_POSITIVE, adjustable=True)
+    lr_half_life = Setting(0, TRAINING, "steps in which the rate halves, down to a tenth; 0 keeps it", least=0)
+    dropout = Setting(0.0, TRAINING, "share of the background's features dropped in training", least=0, most=0.9)
     max_grad_norm = Setting(2.0, TRAINING, "the norm that gradients are clipped to", least=_POSITIVE, adjustable=True)
     rand_unif_init_mag = Setting(0.02, TRAINING, "range of the LSTM kernels' initial values", least=_POSITIVE)
     trunc_norm_init_std = Setting(1e-4, TRAINING, "spread of the other small initial values", least=_POSITIVE)
@@ -163,6 +182,8 @@ class Settings:
             raise UserError("--vocab_size must be 0 or at least 5: it counts the four special tokens")
         if settings.position_bias and settings.attention != "luong":
             raise UserError("--position_bias needs --attention=luong")
+        if settings.last_turn_alone and not settings.pretrained_encoder:
+            raise UserError("--last_turn_alone needs --pretrained_encoder")
         if settings.n_best > settings.beam_size:
             raise UserError(f"--n_best={settings.n_best} needs a --beam_size of at least that")
         for name in BEAM_ONLY if settings.beam_size == 1 else ():

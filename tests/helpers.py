@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import subprocess
 import sys
 import time
@@ -12,9 +13,13 @@ from typing import NamedTuple
 import pytest
 
 from refnet import run_summarization
+from refnet.settings import Flags
+from refnet.storage.experiment import sole_trainer
+from refnet.storage.new_experiment import open_for_training
 from refnet.util import log
 
 ROOT = Path(__file__).parent.parent
+CASES, FORMAT_1 = ROOT / "tests" / "cases", ROOT / "tests" / "format_1"
 COMMAND = [sys.executable, str(ROOT / "run_summarization.py")]
 SMALL = {"hidden_dim": 8, "emb_dim": 8, "matching_layer": False, "batch_size": 4, "max_dec_steps": 12}
 
@@ -91,3 +96,34 @@ def reference_data(name):
     if not path.exists():
         pytest.skip(f"{path} is not there")
     return path
+
+
+def contents(folder):
+    """Every file below a folder, with its bytes."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def recorded(root):
+    return read_json(root / "experiment.json")["settings"]
+
+
+def decoded(root, folder, **flags):
+    """The lines and the scores of a decode."""
+    succeeds("decode", output_dir=folder, **named(root), **flags)
+    scores = folder / "scores.json"
+    return read_lines(folder / "output.jsonl"), read_json(scores) if scores.exists() else None
+
+
+def created(root, **flags):
+    """What `train` would say as it makes an experiment. No graph is built."""
+    messages = []
+    handler = logging.Handler()
+    handler.emit = lambda record: messages.append(record.getMessage())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with sole_trainer(root):
+            open_for_training(Flags("train", **named(root), **flags))
+    finally:
+        log.removeHandler(handler)
+    return "\n".join(messages)

@@ -1,7 +1,11 @@
 import io
+import os
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import golden_tiny
@@ -66,3 +70,45 @@ def test_chat_keeps_the_history_and_marks_quotes(tiny_model, tmp_path, monkeypat
 def test_chat_refuses_an_empty_file(tmp_path):
     (tmp_path / "empty.txt").write_text("\n")
     assert "is empty" in fails("chat", background_path=tmp_path / "empty.txt")
+
+
+@pytest.mark.parametrize("background", ["", " \n", float("nan"), np.float32("nan")])
+def test_there_is_no_answer_about_nothing(tiny_model, background):
+    with pytest.raises(refnet.UserError, match="background"):
+        tiny_model.respond(background, CONTEXT)
+
+
+def test_numpy_numbers_a_missing_file_and_a_closed_model(tmp_path):
+    with pytest.raises(refnet.UserError, match="absent: No such file"):
+        refnet.load(checkpoint=golden_tiny.TINY / "mlp-plain/model.ckpt-0", vocab_path=tmp_path / "absent")
+    model = golden_tiny.load("mlp-plain", beam_size=np.int64(4), word_reward=np.float32(1), same_start=np.True_)
+    assert 0 <= model.respond(BACKGROUND, CONTEXT).confidence <= 1
+    model.close()
+    with pytest.raises(refnet.UserError, match="has been closed"):
+        model.respond(BACKGROUND, CONTEXT)
+
+
+def test_threads_share_one_model_and_every_layout_gives_the_same(tiny_model):
+    messages = [("system", BACKGROUND), ("user", "Hello"), ("assistant", "Hi"), ("user", CONTEXT)]
+    log = {"messages": [{"role": role, "content": content} for role, content in messages]}
+    squad = {"data": [{"paragraphs": [{"context": BACKGROUND, "qas": [{"question": f"Hello Hi {CONTEXT}"}]}]}]}
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(tiny_model.respond_all, [[log], [squad]] * 8))
+    assert found == [[tiny_model.respond(BACKGROUND, ["Hello", "Hi", CONTEXT])]] * 16
+
+
+def test_a_forked_process_is_refused_rather_than_left_to_hang(tiny_model):
+    child = os.fork()
+    if not child:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(60)
+        try:
+            tiny_model.respond(BACKGROUND, CONTEXT)
+        finally:
+            os._exit(7 if "forked" in str(sys.exc_info()[1]) else 1)
+    assert os.waitpid(child, 0)[1] >> 8 == 7
+
+
+def test_chat_without_standard_input(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert "standard input is closed" in fails("chat", background_path=tmp_path)

@@ -64,7 +64,7 @@ def test_cutting_and_extended_ids():
         "x", "a p q p r".split(), "b a q".split(), "q r b".split(), b_start=2, b_end=4, r_start=0, r_end=1
     )
     batch = Batch([example], VOCAB, Settings(max_bac_enc_steps=4, max_con_enc_steps=2))
-    background, context, inputs, labels = batch.arrays
+    background, context, inputs, labels, _ = batch.arrays
     assert background.ids.tolist() == [[4, 6, 7, 6]]
     assert context.ids.tolist() == [[4, 7]]
     assert (inputs.ids.tolist(), labels.targets.tolist()) == ([[START, 7, UNK, 5]], [[7, UNK, 5, STOP]])

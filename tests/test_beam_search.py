@@ -7,8 +7,11 @@ import pytest
 import golden_tiny
 from golden_tiny import EXAMPLES, answers
 from refnet.batcher import Batch
+from refnet.beam_search import Repeats
 from refnet.corpus.vocabulary import START, STOP
 from refnet.data import Example
+from refnet.settings import Settings
+from refnet.span_choice import Band, Spans
 from refnet.storage import checkpoints
 
 ALLOWED = {"both": {"quoted", "copied", "predicted"}, "quote": {"quoted"}, "generate": {"copied", "predicted"}}
@@ -134,3 +137,22 @@ def test_a_beam_does_not_depend_on_its_batch_and_lists_each_text_once(tiny_model
         found = [best, *best.alternatives]
         assert len({response.response for response in found}) == len(found) > 1
         assert [response.score for response in found] == sorted((response.score for response in found), reverse=True)
+
+
+@pytest.mark.parametrize(
+    "before, more, first",
+    [("aaa", "a", 0), ("abcdab", "cd", 1), ("x", "abcdabcd", None), ("x", "aaaa", None), ("abcab", "c", None)],
+)
+def test_avoiding_loops_lets_only_a_quote_repeat_itself(before, more, first):
+    assert Repeats(tuple(before), Settings(avoid_loops=True)).first(more) == first
+
+
+def test_the_span_with_the_best_expected_f1():
+    rng = np.random.RandomState(0)
+    spans = Spans(Band(9, 3), rng.dirichlet(np.ones(9)), rng.dirichlet(np.ones(9)))
+    covered = {(i, n): set(range(i, i + n + 1)) for i in range(9) for n in range(4) if i + n < 9}
+    for span, ours in covered.items():
+        f1 = sum(
+            spans.joint[gold] * 2 * len(ours & theirs) / (len(ours) + len(theirs)) for gold, theirs in covered.items()
+        )
+        assert spans.expected_f1()[span] == pytest.approx(f1)

@@ -28,7 +28,7 @@ def case(request, tiny_model):
     batch = Batch(EXAMPLES, tiny_model.vocab, settings)
     background, context, *_ = batch.arrays
     with tf.Graph().as_default(), tf.Session() as session:
-        encoding = Network(*tf.nest.map_structure(tf.constant, (background, context)), settings).encoding
+        encoding = Network(*tf.nest.map_structure(tf.constant, (background, context)), None, settings).encoding
         ((m, _), (q, _)), (c, h) = session.run(encoding, {v: weights[v.op.name] for v in tf.global_variables()})
     decoders = [
         literal.Decoder(weights, ids, m[row, : len(ids)], q[row, : context.lengths[row]], c[row], h[row])
@@ -79,7 +79,7 @@ def test_a_span(case, third_step):
 
 def test_the_three_losses(case):
     model, batch, decoders = case
-    *_, inputs, labels = batch.arrays
+    *_, inputs, labels, _ = batch.arrays
     targets = [row[:length] for row, length in zip(labels.targets, inputs.lengths)]
     with model.run_encoder(batch) as encoded:
         close(encoded.loss_sums[:3], sum(map(literal.Decoder.loss_sums, decoders, batch.examples, targets)), 1e-3)

@@ -14,7 +14,7 @@ LAYERS = [
     "storage",
     "responses scoring",
     "beam_search span_choice",
-    "model",
+    "model pretrained",
     "network hybrid_decoder attention_util runtime",
     "batcher",
     "corpus",

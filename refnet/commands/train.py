@@ -9,7 +9,7 @@ from typing import Callable, Iterator, Mapping, Optional, Tuple
 
 from refnet.backend import tf
 from refnet.batcher import Batcher
-from refnet.commands.validation import OtherValidationData, Validator
+from refnet.commands.validation import OtherValidationData, Validator, remembering_reader
 from refnet.model import Model, NotFinite, Weights
 from refnet.network.network import ANSWERABILITY
 from refnet.progress import Progress
@@ -58,11 +58,11 @@ def _follow(root: Path, workers: Workers) -> None:
 def lead(experiment: Experiment, workers: Workers, flags: Flags, on_step: Callable[[], None] = lambda: None) -> None:
     """Trains, validates and saves, as the sole trainer or the first worker."""
     val = experiment.split("val")
-    validator = Validator(experiment, [val]) if val and flags.validate else None
     step, weights = _newest_good(experiment)
     experiment.roll_back(step)
     first_step, trainer = step, Trainer(experiment, workers, step, weights)
     del weights
+    validator = Validator(experiment, [val], trainer.reader) if val and flags.validate else None
     workers.meet()  # the experiment is ready for the others to read,
     workers.meet()  # and they have read it
     if step and not experiment.is_finished(step):
@@ -107,8 +107,9 @@ class Trainer:
         self.experiment, self.step = experiment, step
         self._vocab, self._dataset = experiment.vocab(), experiment.training_set()
         self._model: Optional[Model] = None
+        self.reader = remembering_reader(experiment, workers.gpu)
         if step < experiment.last_step:  # a finished experiment need not wait for a graph
-            self._model = Model(experiment.settings, training=True, workers=workers)
+            self._model = Model(experiment.settings, True, workers, self.reader.width if self.reader else 0)
             # A parent that never met an unanswerable turn has no weights for telling one.
             new = [name for name in self._model.shapes if not step and name not in weights and ANSWERABILITY in name]
             needed = {name: shape for name, shape in self._model.shapes.items() if name not in new}
@@ -122,12 +123,14 @@ class Trainer:
     def close(self) -> None:
         if self._model:
             self._model.session.close()
+        if self.reader:
+            self.reader.close()
 
     def epoch(self) -> Iterator[Mapping[str, float]]:
         """Takes the steps that are left of this epoch, and yields each one's figures."""
         epoch, skip = divmod(self.step, self.experiment.steps_per_epoch)
         asked = time.monotonic()
-        for batch in Batcher(self._dataset, self._vocab, self.experiment.settings, epoch, skip):
+        for batch in Batcher(self._dataset, self._vocab, self.experiment.settings, epoch, skip, self.reader):
             waited = time.monotonic() - asked
             try:
                 losses = self.model.run_train_step(batch)

@@ -7,6 +7,7 @@ from typing import Any, Dict, List, Optional, Sequence, Set
 from refnet.api import RefNet
 from refnet.commands.evaluation import Evaluation, line_of
 from refnet.corpus.tally import Tally
+from refnet.pretrained.reader import Reader
 from refnet.scoring.declining import scores_at_best_threshold
 from refnet.scoring.scorer import title
 from refnet.settings import Flags
@@ -25,11 +26,17 @@ class OtherValidationData(UserError):
     """The history holds scores on other data."""
 
 
+def remembering_reader(experiment: Experiment, gpu: Optional[int] = None) -> Optional[Reader]:
+    """The experiment's pretrained encoder, if it has one, for examples that come again in every epoch."""
+    files = experiment.encoder_files()
+    return Reader(files, experiment.settings, remember=True, gpu=gpu) if files else None
+
+
 class Validator:
     """Decodes greedily with the experiment's own settings, so that its epochs compare."""
 
-    def __init__(self, experiment: Experiment, files: Sequence[Path]) -> None:
-        self._experiment, self._files = experiment, files
+    def __init__(self, experiment: Experiment, files: Sequence[Path], reader: Optional[Reader]) -> None:
+        self._experiment, self._files, self._reader = experiment, files, reader
         self._digest = digest(files)
         self._model: Optional[RefNet] = None
         self._unreadable: Set[int] = set()
@@ -76,7 +83,7 @@ class Validator:
                 self._model.restore(checkpoint, checkpoints.read(checkpoint))
             else:
                 # Decoding's usual, larger batch would set the trainer's peak of memory.
-                self._model = RefNet(saved_model.find(experiment.root, checkpoint), experiment.settings)
+                self._model = RefNet(saved_model.find(experiment.root, checkpoint), experiment.settings, self._reader)
             return self._model
         except checkpoints.UnreadableCheckpoint as error:
             log.warning("Not validating a checkpoint: %s", error)
@@ -126,7 +133,7 @@ def run(flags: Flags) -> None:
     if flags.vocab_path:
         experiment.refuse_other_vocab(flags.vocab_path)
     experiment.refuse_other_settings(flags.settings, adjustable=())
-    validator = Validator(experiment, _validation_files(experiment, flags.data_path))
+    validator = Validator(experiment, _validation_files(experiment, flags.data_path), remembering_reader(experiment))
     while True:
         going_on = follow and is_training(root)
         validator.score_pending()

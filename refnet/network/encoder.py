@@ -3,16 +3,17 @@
 Shapes: B batch, T background tokens, J context tokens, E embedding, H hidden.
 """
 
-from typing import Callable, NamedTuple, Sequence, Tuple
+from typing import NamedTuple, Optional, Sequence, Tuple
 
 from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
-from refnet.batcher import Text
+from refnet.batcher import Read, Text
 from refnet.corpus.vocabulary import UNK
-from refnet.network.layers import project, small_variable
+from refnet.network.layers import Layer, project, small_variable
 from refnet.network.lstm import LstmState, Product, bilstm, product_with
 from refnet.settings import Settings
 
+_MARK_WEIGHT = 4.0  # a few marks stand beside hundreds of the encoder's features
 _RECENCY_EDGES = (0, 6, 12, 24)  # how many tokens from the context's end a match lies
 
 
@@ -26,7 +27,9 @@ class Encoding(NamedTuple):
     first_state: LstmState  # [B, H] each
 
 
-def encode(background: Text, context: Text, embed: Callable[[tf.Tensor], tf.Tensor], settings: Settings) -> Encoding:
+def encode(
+    background: Text, context: Text, read: Optional[Read], embed: Layer, drop: Layer, settings: Settings
+) -> Encoding:
     """Encodes a batch."""
     size = settings.hidden_dim
     background_mask, real_context = (
@@ -48,12 +51,15 @@ def encode(background: Text, context: Text, embed: Callable[[tf.Tensor], tf.Tens
     words = embed(background.ids)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
+    if read:
+        words += _pretrained_features(read, drop, settings)
     m, m_state = plain_layer("background_encoder", words, background_mask)
     if settings.matching_layer:
         m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
         m, m_state = plain_layer("modeling_layer2", m, background_mask)
     return Encoding(
-        (EncodedText(m, background_mask), EncodedText(q, context_mask)), _first_state([m_state, q_state], settings)
+        (EncodedText(drop(m), background_mask), EncodedText(q, context_mask)),
+        _first_state([m_state, q_state], settings),
     )
 
 
@@ -89,6 +95,16 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
         return tf.matmul(b, w1 + g[:, :, None] * w4) + tf.matmul(to_context, project(q, w2)) + times_bu(w3, biases)
 
     return product
+
+
+def _pretrained_features(read: Read, drop: Layer, settings: Settings) -> tf.Tensor:
+    """Learned vectors [B, T, E] from a pretrained encoder's for each word and for the question, and from the marks."""
+
+    def projected(name: str, features: tf.Tensor) -> tf.Tensor:
+        return project(features, tf.get_variable(f"pretrained/{name}", [features.shape[2], settings.emb_dim]))
+
+    words, question = drop(tf.cast(read.words, tf.float32)), drop(read.question[:, None])
+    return projected("words", words) + projected("question", question) + projected("marks", _MARK_WEIGHT * read.marks)
 
 
 def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:

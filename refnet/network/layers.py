@@ -1,9 +1,12 @@
 """Pieces that the encoder and the decoder both build with."""
 
-from typing import Tuple
+import itertools
+from typing import Callable, Optional, Tuple
 
 from refnet.backend import tf
 from refnet.settings import Settings
+
+Layer = Callable[[tf.Tensor], tf.Tensor]
 
 
 def small_variable(name: str, shape: Tuple[int, ...], settings: Settings) -> tf.Variable:
@@ -21,3 +24,17 @@ def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     flat = tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0].value]), kernel)
     shape = tf.shape(inputs)
     return tf.reshape(flat, [shape[0], shape[1], kernel.shape[1].value])
+
+
+def dropout(step: Optional[tf.Tensor], settings: Settings) -> Layer:
+    """Dropout for a training step, else nothing. It follows from the seed and the step, so a resumed run repeats it."""
+    places = itertools.count()
+
+    def drop(x: tf.Tensor) -> tf.Tensor:
+        if step is None or not settings.dropout:
+            return x
+        seed = tf.stack([settings.seed + (next(places) << 32), tf.cast(step, tf.int64)])
+        kept = tf.random.stateless_uniform(tf.shape(x), seed) >= settings.dropout
+        return x * (tf.cast(kept, tf.float32) / (1 - settings.dropout))
+
+    return drop

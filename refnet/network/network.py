@@ -5,15 +5,15 @@
 Shapes: B rows, T background tokens, K decoder steps, C candidate words, H hidden.
 """
 
-from typing import NamedTuple, Tuple, Union
+from typing import NamedTuple, Optional, Tuple, Union
 
 from refnet.attention_util import masked
 from refnet.backend import tf
-from refnet.batcher import Text
+from refnet.batcher import Read, Text
 from refnet.corpus.vocabulary import STOP, UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
 from refnet.network.encoder import Encoding, encode
-from refnet.network.layers import small_variable
+from refnet.network.layers import dropout, small_variable
 from refnet.settings import Settings
 
 ANSWERABILITY = "answerability"  # the scope of that head
@@ -36,13 +36,20 @@ def _answerable_logit(encoding: Encoding) -> tf.Tensor:
 
 
 class Network:
-    """Makes the variables, and encodes a batch into `memory`."""
+    """Makes the variables, and encodes a batch into `memory`. In training it is given the number of the `step`."""
 
-    def __init__(self, background: Text, context: Text, settings: Settings) -> None:
+    def __init__(
+        self,
+        background: Text,
+        context: Text,
+        read: Optional[Read],
+        settings: Settings,
+        step: Optional[tf.Tensor] = None,
+    ) -> None:
         self._settings, parts = settings, settings.parts
         with tf.variable_scope("seq2seq", use_resource=False):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
-            self.encoding = encoding = encode(background, context, self._embed, settings)
+            self.encoding = encoding = encode(background, context, read, self._embed, dropout(step, settings), settings)
             self._decoder: Union[HybridDecoder, NoDecoder] = HybridDecoder(settings) if parts.words else NoDecoder()
             if parts.words:
                 self._words = WordHead(settings)

@@ -12,12 +12,20 @@ class Update(NamedTuple):
     norm: tf.Tensor
 
 
-def update(gradients: Mapping[tf.Variable, Any], losses: tf.Tensor, settings: Settings) -> Update:
+def _rate(step: tf.Variable, settings: Settings) -> Any:
+    """It does not depend on the goal and never reaches 0, so a finished run can go on as if it had not stopped."""
+    if not settings.lr_half_life:
+        return settings.lr
+    return settings.lr * tf.maximum(0.5 ** (tf.cast(step, tf.float32) / settings.lr_half_life), 0.1)
+
+
+def update(gradients: Mapping[tf.Variable, Any], losses: tf.Tensor, step: tf.Variable, settings: Settings) -> Update:
     """One step. If a loss or a gradient is not finite, a CheckNumerics op fails before any weight changes."""
     # The norm takes the embedding's gradient one row per token, as the published code's does.
     norm = tf.global_norm(list(gradients.values()))
     dense = {variable.op.name: tf.convert_to_tensor(gradient) for variable, gradient in gradients.items()}
     checked_norm = tf.check_numerics(norm + 0 * tf.reduce_sum(losses), "loss or gradient")
     clipped, _ = tf.clip_by_global_norm(list(dense.values()), settings.max_grad_norm, checked_norm)
-    step = tf.get_variable("global_step", initializer=0, trainable=False, use_resource=False)
-    return Update(tf.train.AdamOptimizer(settings.lr).apply_gradients(zip(clipped, gradients), step), dense, norm)
+    return Update(
+        tf.train.AdamOptimizer(_rate(step, settings)).apply_gradients(zip(clipped, gradients), step), dense, norm
+    )

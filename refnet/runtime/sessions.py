@@ -25,12 +25,12 @@ def _announce(gpu: Optional[Gpu]) -> None:
         log.warning("%s", warning)
 
 
-def new_session(graph: tf.Graph, gpu: Optional[int] = None) -> tf.Session:
+def new_session(graph: tf.Graph, gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session:
     """Opens a session on the given GPU, else the first, else the CPU, and says which."""
     chosen = choose_gpu(gpu)
     config = confined_to(chosen)
     config.allow_soft_placement = True
-    if _WHOLE_OPS:
+    if _WHOLE_OPS and whole_ops:
         config.intra_op_parallelism_threads = 1
     # The graph is written in its fast form. Grappler would add seconds to the launch, and would
     # regroup sums into an op whose order of addition varies from run to run.

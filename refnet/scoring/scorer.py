@@ -55,7 +55,7 @@ def answer_score(line: Line) -> Optional[float]:
     if line.reference_answerable is False:
         return 100.0 * (not line.answerable)
     texts = [text for text in line.references if text != CANNOT_ANSWER] or [line.reference_text]
-    return answer_f1(line.text, texts) if any(texts) else None
+    return answer_f1(line.text, texts) if line.references or line.reference_text else None
 
 
 def scores_of(sums: np.ndarray) -> np.ndarray:

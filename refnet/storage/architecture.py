@@ -43,6 +43,11 @@ def architecture(weights: Weights, prefix: Path) -> Dict[str, Any]:
     return found
 
 
+def has_pretrained_encoder(weights: Weights) -> bool:
+    """Whether the model reads the background through one."""
+    return "seq2seq/pretrained/words" in weights
+
+
 def fitting(weights: Weights, shapes: Mapping[str, Tuple[int, ...]], prefix: Path) -> Weights:
     """A checkpoint's weights, if they are exactly those of a model with these variables."""
     misfits = [name for name, shape in shapes.items() if name not in weights or weights[name].shape != shape]

@@ -57,6 +57,11 @@ class DataFiles(NamedTuple):
             return next((layout_of(record) is not holl_e for record in read_records(files[0])), True)
         return any(example.source for example in Dataset(files[:1], most=100))
 
+    def has_turns(self) -> bool:
+        """Whether its examples will say where each turn of the context starts. Those of format 1 do not."""
+        files = next(iter(self.files.values()))
+        return self.is_own() if self.raw else any(example.turns for example in Dataset(files[:1], most=100))
+
     def check_background(self, wanted: str) -> None:
         """Refuses a `--background` that could not take effect."""
         if wanted and wanted != DEFAULT_BACKGROUND and self.is_own():

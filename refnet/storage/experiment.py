@@ -19,7 +19,7 @@ from refnet.util import UserError, digest, is_locked, locked, log, read_json, re
 FORMAT = 2
 KEEP_NEWEST = 3
 KEEP_UNSCORED = 20  # end-of-epoch checkpoints that wait for `eval`
-DATA_DIR, TRAIN_DIR, INITIAL_WEIGHTS = "data", "train", "initial.ckpt"
+DATA_DIR, TRAIN_DIR, INITIAL_WEIGHTS, ENCODER_DIR = "data", "train", "initial.ckpt", "encoder"
 _RECORD = "experiment.json"
 _SHAPE = {"train_examples": int, "settings": dict, "sources": dict, "files?": dict}
 _CLAIM, _TRAINED, _TRAINER_LOCK = ".refnet", ".trained", ".trainer.lock"
@@ -109,6 +109,10 @@ class Experiment(NamedTuple):
         if len(dataset) != self.train_examples:
             raise UserError(f"{dataset.paths[0]} has {len(dataset):,} examples, not the {self.train_examples:,} it had")
         return dataset
+
+    def encoder_files(self) -> Dict[str, Path]:
+        """The checked files of its pretrained encoder, by their names, if it has one."""
+        return {Path(name).name: self.file(name) for name in self.files or () if Path(name).parent.name == ENCODER_DIR}
 
     def vocab(self) -> Vocab:
         return Vocab.read(self.file(VOCAB), self.settings.vocab_size)

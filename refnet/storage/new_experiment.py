@@ -1,16 +1,26 @@
 """Makes an experiment from what was given to `train`, or checks that against the experiment already there."""
 
 from pathlib import Path
-from typing import Optional
+from typing import Mapping, Optional
 
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
+from refnet.pretrained import files as encoder_files
+from refnet.pretrained.pieces import Pieces
 from refnet.settings import ADJUSTABLE, Flags, Settings
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import VOCAB, WHOLE, DataFiles, locate
 from refnet.storage.defaults import first_settings
-from refnet.storage.experiment import DATA_DIR, INITIAL_WEIGHTS, Experiment, Origin, fingerprints, start_afresh
+from refnet.storage.experiment import (
+    DATA_DIR,
+    ENCODER_DIR,
+    INITIAL_WEIGHTS,
+    Experiment,
+    Origin,
+    fingerprints,
+    start_afresh,
+)
 from refnet.storage.prepared import copy_files, copy_prepared, prepare
 from refnet.storage.saved_model import SavedModel
 from refnet.util import UserError, is_within, log
@@ -77,13 +87,16 @@ def _create(flags: Flags) -> Experiment:
         warn_if_unsorted(vocab_path, 0 if parent else settings.vocab_size)
     elif not data.raw:
         raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
-    for path in filter(None, (data.path, vocab_path, flags.init_from)):
+    for path in filter(None, (data.path, vocab_path, flags.init_from, Path(settings.pretrained_encoder or "/"))):
         if is_within(path, folder):
             raise UserError(f"{folder} is where the experiment keeps its own copies: move {path} elsewhere")
     background = data.background or flags.background or (DEFAULT_BACKGROUND if data.raw else "")
     origin = Origin(data.fingerprints(), background, str(flags.init_from or ""))
+    encoder = parent.encoder if parent else _checked_encoder(settings)
 
     start_afresh(root)
+    for name, path in encoder.items():
+        copy_files([path], folder / ENCODER_DIR / name)
     train = prepare(data, folder, background, settings) if data.raw else copy_prepared(data, folder, settings)
     if vocab_path:
         copy_files([vocab_path], folder / VOCAB)
@@ -99,6 +112,14 @@ def _create(flags: Flags) -> Experiment:
     experiment = Experiment(root, settings, train.kept, origin, fingerprints(folder))
     experiment.save()
     return experiment
+
+
+def _checked_encoder(settings: Settings) -> Mapping[str, Path]:
+    if not settings.pretrained_encoder:
+        return {}
+    files = encoder_files.find(settings.pretrained_encoder)
+    Pieces(files, encoder_files.read_config(files[encoder_files.CONFIG], settings.pretrained_encoder).vocab_size)
+    return files
 
 
 def _check_fit(data: DataFiles, train: Tally, vocab: Vocab, settings: Settings) -> None:

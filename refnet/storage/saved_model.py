@@ -6,11 +6,11 @@ from typing import Any, Mapping, NamedTuple, Optional, Tuple
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
 from refnet.settings import ARCHITECTURE, DATA, SETTINGS, TRAINING, Flags, Settings, checked, with_role
 from refnet.storage import checkpoints
-from refnet.storage.architecture import architecture
+from refnet.storage.architecture import architecture, has_pretrained_encoder
 from refnet.storage.data_files import VOCAB
 from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
-from refnet.util import UserError, log
+from refnet.util import UserError, is_within, log
 
 _BATCH_TOKENS = 19_200  # of background
 
@@ -23,6 +23,7 @@ class SavedModel(NamedTuple):
     vocab_path: Path
     experiment: Optional[Experiment]
     source: Source  # what tells it from other models
+    encoder: Mapping[str, Path]  # the files of its pretrained encoder, if it has one
 
     def refuse_other_architecture(self, given: Mapping[str, Any]) -> None:
         """Refuses settings that contradict the weights."""
@@ -89,6 +90,7 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     if experiment:
         experiment.settings.refuse_changes(found, found, f"{experiment.root}, so {checkpoint} is another model's")
 
+    encoder = _encoder_of(checkpoint, weights, experiment)
     settings = experiment.settings if experiment else Settings(**found)
     vocab = Vocab.read(vocab_path, settings.vocab_size)
     if len(vocab) < settings.vocab_size:
@@ -97,7 +99,16 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
             f"with the four special tokens it has {len(vocab):,} words, not {settings.vocab_size:,}"
         )
     settings = settings.replace(min_confidence=checkpoints.read_threshold(checkpoint))
-    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment, source)
+    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment, source, encoder)
+
+
+def _encoder_of(checkpoint: Path, weights: checkpoints.Weights, experiment: Optional[Experiment]) -> Mapping[str, Path]:
+    """The encoder is not trained, so checkpoints do not hold it, and their experiment does."""
+    if not has_pretrained_encoder(weights):
+        return {}
+    if not (experiment and experiment.settings.pretrained_encoder and is_within(checkpoint, experiment.root)):
+        raise UserError(f"{checkpoint} needs the pretrained encoder that its own experiment keeps: use it from there")
+    return experiment.encoder_files()
 
 
 def _best_readable(experiment: Experiment) -> Tuple[Path, checkpoints.Weights]:

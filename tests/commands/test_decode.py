@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from golden_tiny import TINY, expected
-from helpers import SMALL, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
+from helpers import CASES, SMALL, decoded, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
 from refnet.settings import DATA, with_role
 from refnet.storage import checkpoints
 
@@ -106,3 +106,43 @@ def test_the_published_doc2dial_checkpoint_gives_its_responses_and_scores(tmp_pa
     assert sum(theirs.items() <= ours.items() for ours, theirs in pairs) == 272
     wanted, scores = read_json(golden / "test_scores.json"), read_json(tmp_path / "scores.json")
     assert {name: scores[name] for name in wanted} == pytest.approx(wanted, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["blank_responses.jsonl", "partial_refs.jsonl"])
+def test_only_turns_with_a_reference_are_scored(experiment, tmp_path, name):
+    flags = {"actions": "quote", **named(experiment)}
+    printed = succeeds("decode", data_path=CASES / name, output_dir=tmp_path / "all", **flags).out
+    assert "Only 1 of the 10 responses can be scored" in printed and "10 of 10 responses quote" in printed
+    scores = read_json(tmp_path / "all/scores.json")
+    first = write_lines(tmp_path / "first.jsonl", read_lines(CASES / name)[:1])
+    _, alone = decoded(experiment, tmp_path / "one", data_path=first, actions="quote")
+    assert all(scores[key] == pytest.approx(alone[key]) for key in ("examples", "bleu", "rouge_l", "f1", "total_loss"))
+    succeeds("score", data_path=tmp_path / "all", output_dir=tmp_path / "again")
+    assert read_json(tmp_path / "again/scores.json").items() <= scores.items()
+
+
+def test_what_is_assumed_or_amiss_is_said(experiment, tmp_path):
+    said = succeeds(
+        "decode", data_path=CASES / "untokenised.bin", output_dir=tmp_path / "a", max_dec_steps=9, **PUBLISHED
+    ).err
+    assert "Assuming --max_bac_enc_steps=300 --max_con_enc_steps=65 --max_span_len=45" in said
+    assert "% of the words in untokenised.bin are unknown" in said
+    questions = write_lines(tmp_path / "same.jsonl", [{"background": "It is old.", "context": "Is it?"}] * 10)
+    assert "10 of 10 responses are one and the same" in succeeds("decode", data_path=questions, **named(experiment)).err
+
+
+def test_a_checkpoint_with_more_variables_than_the_model_is_refused(tmp_path):
+    checkpoints.write(tmp_path / "more", {**checkpoints.read(PUBLISHED["checkpoint"]), "seq2seq/coverage/w": [1.0]})
+    flags = {
+        **PUBLISHED,
+        "checkpoint": tmp_path / "more",
+        "data_path": TINY / "examples.bin",
+        "output_dir": tmp_path / "out",
+    }
+    assert "this one has no seq2seq/coverage/w" in fails("decode", **flags)
+
+
+def test_a_checkpoint_is_not_called_the_best_unless_it_was_validated(experiment):
+    (experiment / "validation.json").unlink()
+    (experiment / "train/model.ckpt-10.index").write_bytes(b"damaged")
+    assert "Using step 5, which has not been validated" in succeeds("decode", **named(experiment)).err

@@ -1,6 +1,7 @@
 import pytest
 
-from helpers import ROOT, SMALL, fails, run, succeeds
+from helpers import ROOT, SMALL, fails, named, run, succeeds
+from refnet.commands.flags import parse
 from refnet.settings import TABLE
 from refnet.storage import checkpoints
 
@@ -22,6 +23,9 @@ from refnet.storage import checkpoints
         ("score", ["--data_path=absent.jsonl"], "absent.jsonl: No such file"),
         ("prepare", ["--data_path=."], "holds no raw text"),
         ("prepare", ["--background=long"], "one of mixed-short"),
+        ("eval", ["--beam_size=4"], "--mode=eval does not use --beam_size, which is for decode"),
+        ("prepare", ["--vocab_size=9"], "does not use --vocab_size"),
+        ("decode", ["--nosingle_pass"], "is for --mode=eval"),
         ("chat", [], "needs --background_path"),
         ("fly", [], "--mode must be one of"),
     ],
@@ -42,3 +46,22 @@ def test_the_shipped_flag_file_serves_a_whole_run(prepared, tmp_path):
     succeeds("train", data_path=prepared, max_steps=1, **SMALL, **flags)
     assert "seq2seq/embedding/overlap" in checkpoints.read(tmp_path / "refnet/train/model.ckpt-1")
     assert "BLEU" in succeeds("decode", **flags).out
+
+
+def test_a_flag_file_is_read_as_saved_and_may_hold_flags_of_other_modes(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "more.flags").write_text("--beam_size=4\n--flagfile=~/run.flags")
+    lines = ["\ufeff--log_root=~/runs", "# a comment", " --lr=0.5 ", "--flagfile=~/more.flags", "--data_path=x"]
+    (tmp_path / "run.flags").write_bytes("\r\n".join(lines).encode())
+
+    def given(mode):
+        return parse(["refnet", f"--mode={mode}", "--flagfile", "~/run.flags"], [mode])
+
+    assert (given("train").root, given("train").settings) == (tmp_path / "runs/refnet", {"lr": 0.5})
+    assert (given("chat").settings, given("eval").settings) == ({"beam_size": 4}, {})
+
+
+def test_a_setting_that_could_not_change_a_trained_model_is_refused(experiment):
+    assert "--word_reward weighs a beam's" in fails("decode", word_reward=1, **named(experiment))
+    assert "--lr=0.5 differs from its 0.001" in fails("decode", lr=0.5, **named(experiment))
+    assert "needs Holl-E's raw files" in fails("decode", background="oracle", **named(experiment))

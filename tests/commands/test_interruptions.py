@@ -3,13 +3,15 @@
 import random
 import resource
 import signal
+import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import refnet
-from helpers import SMALL, named, read_json, start, succeeds, wait_for
+from helpers import CASES, SMALL, named, read_json, start, succeeds, wait_for
 from refnet.storage import checkpoints
 from refnet.storage.experiment import Experiment
 
@@ -47,7 +49,7 @@ def test_twenty_kills_end_with_the_weights_of_an_unbroken_run(prepared, tmp_path
     assert not list(root.glob("train/.unfinished-*"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_saves_and_stops(raw, tmp_path, number):
     (tmp_path / "train.jsonl").write_bytes((raw / "train.jsonl").read_bytes() * 200)
     process = start("train", data_path=tmp_path, **SMALL, **named(tmp_path / "run"))
@@ -85,3 +87,16 @@ def test_eval_keeps_up_with_a_trainer_and_ends_with_it(prepared, tmp_path):
     succeeds("eval", single_pass=False, **named(root))
     assert trainer.wait(60) == 0
     assert [epoch["epoch"] for epoch in Experiment.open(root).history.entries()] == [1, 2, 3, 4, 5, 6]
+
+
+def test_ctrl_c_while_tensorflow_loads(prepared, tmp_path):
+    process = start("train", data_path=prepared, log_root=tmp_path)
+    wait_for(lambda: "tensorflow" in Path(f"/proc/{process.pid}/maps").read_text(), process)
+    process.send_signal(signal.SIGINT)
+    assert (process.stdout.read(), process.wait()) == ("Stopped.\n", 130)
+
+
+def test_output_that_nobody_reads():
+    process = start("score", popen={"stderr": subprocess.PIPE}, data_path=CASES / "score_no_gold_span.jsonl")
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 141)

@@ -1,3 +1,7 @@
+import errno
+import fcntl
+import os
+import re
 import shutil
 
 import numpy as np
@@ -5,8 +9,9 @@ import pytest
 
 import refnet
 from golden_tiny import EXAMPLES, TINY
-from helpers import SMALL, fails, named, read_json, read_lines, succeeds, write_lines
+from helpers import SMALL, decoded, fails, named, read_json, read_lines, succeeds, write_lines
 from refnet.backend import tf
+from refnet.corpus.invented import corpus
 from refnet.data import write_examples
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.experiment import Experiment
@@ -115,9 +120,8 @@ def test_eight_examples_are_learnt_and_rare_names_copied_with_twenty_words(tmp_p
         for name, place in zip(names, places)
     ]
     write_lines(tmp_path / "train.jsonl", records)
-    # A model this overfitted can be thrown by the paper's first decoding step, which it never met in training.
     sizes = {**SMALL, "hidden_dim": 16, "emb_dim": 16, "vocab_size": 20, "batch_size": 8, "lr": 0.02}
-    succeeds("train", data_path=tmp_path, max_steps=120, same_start=True, **sizes, **named(tmp_path / "run"))
+    succeeds("train", data_path=tmp_path, max_steps=120, **sizes, **named(tmp_path / "run"))
     model = refnet.load(tmp_path / "run")
     assert not {name.lower() for name in names} & set(model.vocab.words)
     assert [response.text for response in model.respond_all(records)] == [record["response"] for record in records]
@@ -125,7 +129,53 @@ def test_eight_examples_are_learnt_and_rare_names_copied_with_twenty_words(tmp_p
 
 @pytest.mark.slow
 def test_the_demo_learns_to_quote_the_answer(tmp_path):
-    out = succeeds("demo", log_root=tmp_path).out
+    _, out, said = succeeds("demo", log_root=tmp_path)
     (scores,) = map(read_json, tmp_path.glob("demo/decode/*/scores.json"))
     assert scores["exact_match"] > 85 and scores["span_num"] > 0.95 * scores["examples"]
-    assert "--mode=chat" in out and "]." in out
+    assert "--mode=chat" in out and "--mode=serve" in out and "]." in out
+    assert [line for line in said.splitlines() if re.search("Raise|raise|unknown|the same", line)] == []
+
+
+def test_patience_ends_training_and_survives_a_resume(experiment):
+    assert (
+        "2 epochs brought no better score"
+        in succeeds("train", epoch_num=9, lr=1e-20, patience=2, **named(experiment)).err
+    )
+    merits = [(entry["bleu"], entry["rouge_l"]) for entry in Experiment.open(experiment).history.entries()]
+    assert len(merits) - 1 - merits.index(max(merits)) == 2
+    assert "Epoch" not in succeeds("train", **named(experiment)).err
+    assert succeeds("train", patience=3, **named(experiment)).err.count("validation:") == 1
+
+
+def test_a_file_system_without_locks_or_fsync(experiment, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    monkeypatch.setattr(os, "fsync", unsupported)
+    assert succeeds("train", epoch_num=3, **named(experiment)).err.count("a second trainer cannot be noticed") == 1
+    assert Experiment.open(experiment).steps()[-1] == 15
+
+
+@pytest.mark.slow
+def test_it_learns_to_decline_and_the_threshold_belongs_to_the_checkpoint(experiment, tmp_path):
+    for split, turns in corpus({"train": 30, "val": 4, "test": 4}).items():
+        unanswerable = [
+            {"background": turn["background"], "context": "Who is the mayor?", "answerable": False} for turn in turns
+        ]
+        write_lines(tmp_path / "data" / f"{split}.jsonl", turns + unanswerable[::3])
+    root = tmp_path / "run"
+    succeeds(
+        "train", data_path=tmp_path / "data", init_from=experiment, epoch_num=6, lr=0.03, batch_size=8, **named(root)
+    )
+    history = read_json(root / "validation.json")
+    best = max(reversed(history["epochs"]), key=lambda entry: (entry["answer_f1"], entry["rouge_l"]))
+    assert history["best"] == f"model.ckpt-{best['step']}"
+    assert refnet.load(root).settings.min_confidence == best["min_confidence"] > 0
+
+    lines, scores = decoded(root, tmp_path / "out")
+    assert [line["answerable"] for line in lines] == [True] * 12 + [False] * 4
+    assert (lines[-1]["text"], lines[-1]["reference_answerable"], scores["rightly_declined"]) == ("", False, 4)
+    succeeds("score", data_path=tmp_path / "out", output_dir=tmp_path / "again")
+    assert read_json(tmp_path / "again/scores.json").items() <= scores.items()
+    assert refnet.load(root, min_confidence=0).respond("It is old.", "Who is the mayor?").answerable

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import read_json, reference_data
+from refnet.corpus import tokens
 from refnet.corpus.tokens import fold, token_offsets, tokenize
 
 
@@ -42,3 +43,9 @@ def test_holl_e_references_get_the_papers_tokens():
     pairs = [pair for key in raw for kind in raw[key] for pair in zip(raw[key][kind], theirs[key][kind])]
     assert len(pairs) == 19886
     assert [text for text, tokens in pairs if tokenize(str(text)) != tokens.split()] == []
+
+
+def test_what_the_tokeniser_remembers_is_bounded(monkeypatch):
+    monkeypatch.setattr(tokens, "REMEMBERED_CHUNKS", 3000)
+    assert tokenize(" ".join(f"w{number}," for number in range(4000)))[-2:] == ["w3999", ","]
+    assert len(tokens._tokenizer().vocab.strings) <= 3010

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import fails, read_json, reference_data, succeeds, write_lines
+from helpers import CASES, fails, read_json, reference_data, succeeds, write_lines
+from refnet.scoring.declining import best_threshold
 from refnet.scoring.metrics import common_subsequence_length, response_scores, span_scores
+from refnet.scoring.scorer import table
 
 letters = st.lists(st.sampled_from("abc"), max_size=12)
 
@@ -76,3 +78,48 @@ def test_equals_the_published_scorer_on_holl_e(tmp_path):
     wanted = read_json(reference_data("golden/holl-e-scores.json"))
     scores = read_json(tmp_path / "scores.json")
     assert {name: scores[name] for name in wanted} == pytest.approx(wanted, abs=0.01) and scores["examples"] == 4191
+
+
+def case(name, tmp_path, **flags):
+    printed = succeeds("score", data_path=CASES / name, output_dir=tmp_path, **flags).out
+    return read_json(tmp_path / "scores.json"), printed
+
+
+def test_curly_quotes_give_the_tokens_of_prepare(tmp_path):
+    assert case("score_curly.jsonl", tmp_path, tokenize=True)[0]["bleu"] == 100
+
+
+def test_without_a_gold_span_there_is_no_f1(tmp_path):
+    scores, printed = case("score_no_reference_span.jsonl", tmp_path / "none")
+    assert scores["f1"] is scores["f1_all"] is None and "not measured" in printed and "`reference_span`" in printed
+    scores, _ = case("score_no_gold_span.jsonl", tmp_path / "one")
+    assert (scores["f1"], scores["f1_all"], scores["span_num"]) == (100, 100, 1)
+
+
+def test_f1_all_counts_a_response_that_does_not_quote(tmp_path):
+    line = {"response": "a b", "reference": "a b", "reference_span": "b"}
+    scores = score(tmp_path, [{**line, "spans": "b"}, line])
+    assert (scores["f1"], scores["f1_all"]) == (100, 50)
+    assert "not measured: no response with a gold span quotes" in table(score(tmp_path, [line]))
+
+
+def test_answer_f1_leaves_each_reference_out_in_turn_and_declining_has_its_price(tmp_path):
+    listed = {"reference": "red bus", "references": ["red bus", "Red!", "CANNOTANSWER", "ferry"]}
+    lines = [
+        {"response": "red bus", **listed},
+        {"response": "", "answerable": False, **listed},
+        {"response": "", "answerable": False, "reference_answerable": False},
+        {"response": "red", "references": ["CANNOTANSWER", "red"]},
+    ]
+    scores = score(tmp_path, lines)
+    assert scores["answer_f1"] == pytest.approx(((100 + 100 + 200 / 3) / 3 + 0 + 100 + 0) / 4, abs=0.01)
+    assert (scores["rouge_1"], scores["declined"], scores["rightly_declined"], scores["examples"]) == (50, 2, 1, 4)
+    assert "* Multi-reference BLEU is a mean of sentence BLEUs" in table(scores)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0.1, 0.4, 0.5, 1.0]), st.integers(-9, 9)), min_size=1))
+def test_no_threshold_gains_more_than_the_chosen_one(turns):
+    def gain(threshold):
+        return sum(value for confidence, value in turns if confidence < threshold)
+
+    assert gain(best_threshold(*zip(*turns))) == max(map(gain, (0, 0.2, 0.45, 0.7, 1)))

@@ -4,13 +4,11 @@ import pytest
 
 import refnet
 from golden_tiny import TINY
-from helpers import ROOT, fails, named, read_json, read_lines, succeeds
+from helpers import FORMAT_1, fails, named, read_json, read_lines, succeeds
 from refnet.settings import Settings
 from refnet.storage import checkpoints
 from refnet.storage.experiment import KEEP_UNSCORED, Experiment, Origin, sole_trainer
 from refnet.util import write_json
-
-FORMAT_1 = ROOT / "tests" / "format_1"
 
 
 def with_checkpoints(root, steps):

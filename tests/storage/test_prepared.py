@@ -2,10 +2,13 @@ from collections import Counter
 
 import pytest
 
-from helpers import fails, read_json, read_lines, reference_data, succeeds, write_lines
+from helpers import CASES, created, fails, read_json, read_lines, reference_data, succeeds, write_lines
+from refnet.corpus.tally import Tally
 from refnet.corpus.vocabulary import write_vocab
 from refnet.data import Dataset
+from refnet.settings import Settings
 from refnet.storage.data_files import SPLITS, locate
+from refnet.storage.prepared import as_dataset
 
 GOOD = {"background": "The bridge is very old.", "context": [], "response": "Yes, the bridge is very old."}
 
@@ -91,3 +94,43 @@ def test_doc2dial_gives_the_published_records_and_vocabulary(tmp_path):
         tmp_path / "v", Counter(w for e in examples(golden, "train") for w in e.background + e.response + e.context)
     )
     assert (tmp_path / "v").read_bytes() == (golden / "vocab").read_bytes()
+
+
+def test_raw_text_added_beside_its_prepared_form_is_noticed_and_can_be_prepared(tmp_path):
+    write_lines(tmp_path / "train.jsonl", [GOOD])
+    succeeds("prepare", data_path=tmp_path, output_dir=tmp_path)
+    write_lines(tmp_path / "val.jsonl", [GOOD])
+    assert "val.jsonl was added after" in fails("train", data_path=tmp_path, log_root=tmp_path)
+    succeeds("prepare", data_path=tmp_path, output_dir=tmp_path)
+    assert set(locate(tmp_path).files) == {"train", "val"}
+
+
+def test_backgrounds_that_differ_only_in_curly_quotes_stay_together(tmp_path):
+    succeeds("prepare", data_path=CASES / "curly_twins.jsonl", output_dir=tmp_path)
+    documents = [{tuple(example.background) for example in examples(tmp_path, split)} for split in SPLITS]
+    assert all(documents) and len(set.union(*documents)) == sum(map(len, documents))
+
+
+def test_a_glob_keeps_the_splits_apart(prepared, raw, tmp_path):
+    assert locate(prepared / "*.bin").files == {split: [prepared / f"{split}.bin"] for split in SPLITS}
+    assert locate(raw / "*.jsonl").split("test") == [raw / "test.jsonl"]
+    for name in ("a-test.jsonl", "more.jsonl"):
+        write_lines(tmp_path / name, [GOOD])
+    assert "others of no split: more.jsonl" in fails("train", data_path=tmp_path / "*.jsonl", log_root=tmp_path)
+
+
+def test_a_lower_limit_chooses_the_stored_window_again(tmp_path):
+    succeeds("prepare", data_path=CASES / "long_documents", output_dir=tmp_path / "prepared")
+    created(tmp_path / "run", data_path=tmp_path / "prepared", max_bac_enc_steps=100)
+    stored, originals = examples(tmp_path / "run/data", "train"), read_lines(CASES / "long_documents/train.jsonl")
+    assert len(stored) == len(originals) == 20
+    for example, original in zip(stored, originals):
+        assert (
+            len(example.background) == 100 and example.background[example.b_start : example.b_end + 1] == example.span
+        )
+        assert original["background"][example.source_start :].startswith(example.source)
+    with as_dataset([tmp_path / "prepared/train.bin"], None, Tally("test", Settings(max_bac_enc_steps=100))) as dataset:
+        assert sum(example.b_start >= 0 for example in dataset) >= 18
+    assert "20 backgrounds were shortened" in created(
+        tmp_path / "more", data_path=tmp_path / "prepared", max_bac_enc_steps=500
+    )

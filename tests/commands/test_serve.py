@@ -1,0 +1,115 @@
+import http.client
+import io
+import json
+import signal
+import socket
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from helpers import decoded, fails, named, read_lines, start
+from refnet.commands import answer_queue
+from refnet.commands.web_app import WebApp
+from refnet.corpus.turns import Reading
+
+TURN = {"background": "The film is slow but the ending is great.", "context": "How was the ending?"}
+
+
+def call(app, body=TURN, method="POST", path="/respond", **headers):
+    content, status = body if isinstance(body, bytes) else json.dumps(body).encode(), []
+    request = {"REQUEST_METHOD": method, "PATH_INFO": path, "wsgi.input": io.BytesIO(content), **headers}
+    (answer,) = app(request, lambda line, _: status.append(int(line[:3])))
+    return status[0], json.loads(answer)
+
+
+@pytest.fixture(scope="module")
+def app(tiny_model):
+    return WebApp(tiny_model, Reading(), "page", local=True)
+
+
+@pytest.mark.parametrize(
+    "request_, status, cause",
+    [
+        ({"body": b'{"background": '}, 400, "not JSON"),
+        ({"body": b"\xff"}, 400, "not UTF-8"),
+        ({"body": b""}, 400, "one JSON record"),
+        ({"body": [TURN]}, 400, "not a list"),
+        ({"body": {**TURN, "context": {}}}, 400, "`context` must be text"),
+        ({"body": {**TURN, "background": " "}}, 400, "the background is empty"),
+        ({"body": b" " * 10_000_001}, 413, "longer than the limit"),
+        ({"CONTENT_LENGTH": "9" * 12}, 413, "longer than the limit"),
+        ({"method": "GET"}, 405, "takes POST"),
+        ({"method": "GET", "path": "/../README.md"}, 404, "there is only"),
+        ({"HTTP_HOST": "localhost.example.com"}, 403, "Host header"),
+        ({"HTTP_HOST": "localhost:1", "HTTP_ORIGIN": "http://localhost:2"}, 403, "another origin"),
+    ],
+    ids=range(12),
+)
+def test_a_mistake_gets_its_cause(app, request_, status, cause):
+    found, answer = call(app, **request_)
+    assert found == status and cause in answer["error"]
+
+
+def test_waiting_requests_are_batched_a_bad_one_fails_alone_and_a_full_queue_is_refused(tiny_model, monkeypatch):
+    real, batches, busy, go = tiny_model.answer_all, [], threading.Event(), threading.Event()
+
+    def answer_all(examples):
+        batches.append(len(examples))
+        busy.set()
+        go.wait()
+        if any(example.example_id == "bad" for example in examples):
+            raise ValueError
+        return real(examples)
+
+    monkeypatch.setattr(answer_queue, "MAX_WAITING", 3)
+    monkeypatch.setattr(tiny_model, "answer_all", answer_all)
+    monkeypatch.setattr(tiny_model, "streams", 1)
+    app = WebApp(tiny_model, Reading(), "", local=True)
+    with ThreadPoolExecutor(4) as pool:
+        calls = [pool.submit(call, app)]
+        busy.wait()
+        calls += [pool.submit(call, app, {**TURN, "example_id": name}) for name in ("a", "bad", "b")]
+        while not app._answers._waiting.full():
+            busy.wait(0.001)
+        refused = call(app)[0]
+        go.set()
+    assert (refused, [each.result()[0] for each in calls], batches[:2]) == (503, [200, 200, 500, 200], [1, 3])
+
+
+def test_without_the_extra_the_message_installs_it(experiment, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cheroot", None)
+    assert "-m pip install '.[serve]'" in fails("serve", **named(experiment))
+
+
+@pytest.mark.slow
+def test_the_server_answers_as_decode_does_and_finishes_its_work_on_sigterm(experiment, raw, tmp_path):
+    process = start("serve", port=0, **named(experiment))
+    wanted, _ = decoded(experiment, tmp_path / "out", data_path=raw)
+    port = int(next(line for line in process.stdout if line.startswith("Serving")).rsplit(":", 1)[1].strip("/\n"))
+
+    def sent(record):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.request("POST", "/respond", json.dumps(record))
+        return connection
+
+    with socket.create_connection(("127.0.0.1", port)) as slow:
+        slow.sendall(b"POST /respond HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+        assert "the port is in use" in fails("serve", port=port, **named(experiment))
+        sent(TURN).close()
+        connections = [sent(record) for record in read_lines(raw / "test.jsonl")]
+        for connection, line in zip(connections, wanted):
+            figures = {name: pytest.approx(line[name], abs=1e-4) for name in ("score", "confidence")}
+            assert json.load(connection.getresponse()) == {**line, **figures}
+        health = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        health.request("GET", "/health")
+        assert health.getresponse().status == 200
+        process.send_signal(signal.SIGTERM)
+        with pytest.raises(ConnectionRefusedError):
+            for _ in range(10_000):
+                socket.create_connection(("127.0.0.1", port)).close()
+                threading.Event().wait(0.005)
+        slow.sendall(json.dumps(TURN)[1:].ljust(98).encode())
+        assert slow.recv(12) == b"HTTP/1.1 200"
+    assert process.stdout.read() == "Stopped.\n" and process.wait() == 143

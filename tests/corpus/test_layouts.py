@@ -1,0 +1,111 @@
+import json
+
+import pytest
+
+from helpers import read_json, reference_data, succeeds, write_lines
+from refnet.corpus import records
+from refnet.corpus.examples import convert
+from refnet.corpus.layouts import read_turns
+from refnet.corpus.turns import Reading
+from refnet.data import Dataset
+from refnet.util import UserError
+
+TEXT = "The ferry is red. The bus is red. It leaves at noon."
+NONE = {"text": "CANNOTANSWER", "answer_start": len(TEXT) + 1}
+
+
+def answer(text, after=0):
+    return {"text": text, "answer_start": TEXT.index(text, after)}
+
+
+def squad(*qas, context=TEXT):
+    return {"version": "1", "data": [{"title": "t", "paragraphs": [{"context": context, "qas": list(qas)}]}]}
+
+
+def read(tmp_path, *values, indent=None):
+    (tmp_path / "x.json").write_text("\n".join(json.dumps(value, indent=indent) for value in values))
+    return [convert(turn, 300).example for turn in read_turns([tmp_path / "x.json"], Reading(need_response=True))]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_squad_questions_stand_alone_and_the_offset_picks_the_occurrence(tmp_path, indent):
+    first, second, third = read(
+        tmp_path,
+        squad(
+            {"id": "a", "question": "Bus?", "answers": [answer("is red", 20), answer("red"), answer("red")]},
+            {"id": "b", "question": "Price?", "answers": [], "is_impossible": True},
+            {"id": 7, "question": "When?"},
+        ),
+        indent=indent,
+    )
+    assert (first.example_id, first.b_start, first.b_end, first.references) == ("a", 7, 8, ["is red", "red", "red"])
+    assert (second.context, second.response, second.answerable) == (["price", "?"], None, False)
+    assert (third.example_id, third.response, third.answerable) == ("7", None, None)
+
+
+def test_a_quac_paragraph_is_a_dialogue_and_its_marker_is_no_background(tmp_path):
+    answers = [(answer("at noon"), [answer("noon"), NONE, answer("at noon")]), (NONE, [NONE, answer("red")])]
+    qas = [{"question": f"Q{n}?", "orig_answer": own, "answers": listed} for n, (own, listed) in enumerate(answers * 2)]
+    examples = read(tmp_path, squad(*qas, context=f"{TEXT} CANNOTANSWER"))
+    assert examples[3].turns == ["Q0?", "at noon", "Q1?", "Q2?", "at noon", "Q3?"]
+    assert [(e.source, e.answerable, e.response) for e in examples[:2]] == [
+        (TEXT, True, ["at", "noon"]),
+        (TEXT, False, None),
+    ]
+    assert examples[0].references == ["noon", "CANNOTANSWER", "at noon"] and examples[0].reference_spans == ["noon"]
+
+
+def test_a_chat_log_gives_what_our_own_layout_does(tmp_path):
+    said = ["Which is red?", "The bus is red.", "When?", "It leaves at noon.", "Why?"]
+    messages = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(said)]
+    own = read(tmp_path, *({"background": TEXT, "context": said[:n], "response": [*said, ""][n]} for n in (1, 3, 5)))
+    system = {"role": "system", "content": [{"type": "text", "text": TEXT}]}
+    assert read(tmp_path, {"messages": [system, *messages]}) == own
+    assert read(tmp_path, {"background": TEXT, "messages": [{**system, "content": "Be kind."}, *messages]}) == own
+
+
+def test_references_and_unanswerable_turns_survive_prepare(tmp_path):
+    turn = {"background": TEXT, "context": "When?"}
+    turns = [{**turn, "response": "At noon.", "references": ["Noon"]}, {**turn, "answerable": "false"}]
+    succeeds("prepare", data_path=write_lines(tmp_path / "train.jsonl", turns).parent, output_dir=tmp_path / "out")
+    stored = [(e.references, e.answerable) for e in Dataset([tmp_path / "out/train.bin"])]
+    assert stored == [(["At noon.", "Noon"], True), ((), False)]
+
+
+@pytest.mark.parametrize(
+    "value, message",
+    [
+        ({"question": "x"}, "line 1: `background` is missing.*ours.*chat logs.*SQuAD.*Holl-E"),
+        ({"chat": [], "documents": {}, "labels": []}, "main_data/. Give the files of its raw_data/"),
+        ({"messages": [{"role": "user", "content": "x"}]}, "there is no background"),
+        ({"messages": [{"role": "tool", "content": "x"}]}, "message 1: `role` must be one of"),
+        ({"messages": "hello"}, "`messages` must be a list"),
+        (squad({"id": "a"}), "article 1, paragraph 1, question 1: `question` is missing"),
+        ({"background": "a", "context": "", "answerable": "perhaps"}, "`answerable` must be true or false"),
+    ],
+)
+def test_mistakes_name_their_place(tmp_path, value, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, value)
+
+
+def test_in_squads_layout_the_limit_is_a_paragraphs(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "MAX_RECORD_CHARACTERS", 200)
+    question = {"question": "When?", "answers": [answer("noon")]}
+    assert len(read(tmp_path, {"data": squad(question)["data"] * 50})) == 50
+    with pytest.raises(UserError, match="paragraph 1: the record is longer than the limit"):
+        read(tmp_path, squad(*[question] * 50))
+
+
+@pytest.mark.slow
+def test_answer_f1_gives_the_known_figures_on_doqa(tmp_path):
+    turns = list(read_turns([reference_data("data/doqa/doqa-travel-test-v2.1.json")], Reading()))
+    systems = {22.83: lambda turn: None, 22.54: lambda turn: turn.background, 95.59: lambda turn: turn.response}
+    for wanted, system in systems.items():
+        lines = [
+            {"response": system(turn) or "", "answerable": system(turn) is not None, "references": turn.references}
+            for turn in turns
+        ]
+        succeeds("score", data_path=write_lines(tmp_path / "output.jsonl", lines), output_dir=tmp_path / "out")
+        scores = read_json(tmp_path / "out/scores.json")
+        assert (scores["answer_f1"], scores["examples"]) == (wanted, 1713)
