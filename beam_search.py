@@ -39,6 +39,10 @@ class Hypothesis(NamedTuple):
     attention: Tuple[np.ndarray, ...] = ()  # on the background, at each position reached
     slot: int = 0  # its row in the latest decoder state
 
+    @property
+    def has_quoted(self) -> bool:
+        return any(isinstance(action.choice, tuple) for action in self.actions)
+
     def then(self, action: Action, tokens: Sequence[int], gain: float) -> "Hypothesis":
         """This hypothesis after one more action. No tokens means STOP."""
         extended = ((*self.tokens, *tokens), (*self.actions, action), self.score + float(gain))
@@ -46,6 +50,15 @@ class Hypothesis(NamedTuple):
 
 
 Offers = Iterator[Hypothesis]  # best first, and made only when asked for
+
+
+class Peeked(NamedTuple):
+    best: Hypothesis
+    others: Offers
+
+
+def _peeked(offers: Offers) -> Optional[Peeked]:
+    return next((Peeked(best, offers) for best in offers), None)
 
 
 def _log(probabilities: np.ndarray) -> np.ndarray:
@@ -99,11 +112,26 @@ class Beam:
         self._max_length = settings.max_dec_steps if settings.parts.words else 1  # without a decoder, one span is all
         self._band = Band(len(self._background), settings.max_span_len)
 
-    def quotes(self, parent: Hypothesis, switch: np.ndarray) -> bool:
-        """Whether a span may come next. At width 1 the switcher decides, unless no word is allowed."""
-        refers = switch[REFER] >= switch[PREDICT] + switch[COPY]
+    def prefers_span(self, parent: Hypothesis, switch: np.ndarray) -> bool:
+        """The paper's rule is that the switcher decides. It cannot choose a word where none is allowed."""
         no_word = self._only_quotes and len(parent.tokens) < self._min_length
-        return self._can_quote and (self._settings.beam_size > 1 or refers or no_word)
+        return self._can_quote and (switch[REFER] >= switch[PREDICT] + switch[COPY] or no_word)
+
+    def may_quote(self, parent: Hypothesis, switch: np.ndarray) -> bool:
+        """Whether a span could come next: in a wide beam always, and else also in place of an unlikely word."""
+        instead = self._settings.min_word_probability > 0 and not parent.has_quoted
+        return self.prefers_span(parent, switch) or (self._can_quote and (self._settings.beam_size > 1 or instead))
+
+    def choices(
+        self, parent: Hypothesis, switch: np.ndarray, spans: Optional[Peeked], words: Optional[Peeked]
+    ) -> List[Offers]:
+        """A wide beam weighs both kinds of action. Greedy search takes the word, if it asked for one and it will do."""
+        if self._settings.beam_size == 1 and words:
+            can_do_without = spans or len(parent.tokens) >= max(self._min_length, 1)
+            unlikely = words.best.actions[-1].certainty < self._settings.min_word_probability
+            spans, words = (spans, None) if unlikely and can_do_without and self._can_quote else (None, words)
+        stop = parent.then(Action(STOP, switch, certainty=0), [], _log(0))  # all that is left, if nothing else is
+        return [itertools.chain([each.best], each.others) for each in (spans, words) if each] or [iter([stop])]
 
     def words(self, parent: Hypothesis, switch: np.ndarray, words: np.ndarray, *parts: np.ndarray) -> Offers:
         """The parent's extensions by a word, from the candidates' predicted and copied parts. STOP is the first."""
@@ -164,36 +192,31 @@ class Beam:
 
 def _next_actions(
     model: Model, encoded: Encoded, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
-) -> Iterator[Tuple[Beam, Offers]]:
+) -> List[Tuple[Beam, Offers]]:
     """What the deciding hypotheses can do next. A head runs only on the rows that may use it."""
     beams, parents = zip(*deciding)
     rows = np.array([beam.row for beam in beams])
     decision = model.run_switcher(encoded, rows, _take(state, [parent.slot for parent in parents]))
     switch, everyone = decision.switch, range(len(deciding))
-    offers: List[List[Offers]] = [[] for _ in everyone]
+    spans: List[Optional[Peeked]] = [None] * len(deciding)
+    words = list(spans)
 
-    def offer(index: int, extensions: Offers) -> None:
-        for best in itertools.islice(extensions, 1):
-            offers[index].append(itertools.chain([best], extensions))
-
-    quoting = [index for index in everyone if beams[index].quotes(parents[index], switch[index])]
+    quoting = [i for i in everyone if beams[i].may_quote(parents[i], switch[i])]
     if quoting:
-        for index, *pointers in zip(quoting, *model.run_span_head(encoded, rows[quoting], _take(decision, quoting))):
-            offer(index, beams[index].spans(parents[index], switch[index], *pointers))
+        for i, *pointers in zip(quoting, *model.run_span_head(encoded, rows[quoting], _take(decision, quoting))):
+            spans[i] = _peeked(beams[i].spans(parents[i], switch[i], *pointers))
 
-    writing = [index for index in everyone if settings.beam_size > 1 or not offers[index]]
+    wide = settings.beam_size > 1
+    writing = [i for i in everyone if wide or not (spans[i] and beams[i].prefers_span(parents[i], switch[i]))]
     if writing and settings.parts.words:
         # STOP may be ruled out, and so may each word written so far.
         top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram or settings.avoid_loops)
-        for index, *words in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
-            offer(index, beams[index].words(parents[index], switch[index], *words))
+        for i, *likely in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
+            words[i] = _peeked(beams[i].words(parents[i], switch[i], *likely))
 
-    for index in everyone:
-        # With every action ruled out, all that is left is to stop.
-        for each in offers[index] or [
-            iter([parents[index].then(Action(STOP, switch[index], certainty=0), [], _log(0))])
-        ]:
-            yield beams[index], each
+    return [
+        (beam, offers) for beam, *rest in zip(beams, parents, switch, spans, words) for offers in beam.choices(*rest)
+    ]
 
 
 def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings) -> List[List[Hypothesis]]:

@@ -24,7 +24,7 @@ class Source(NamedTuple):
     values: tf.Tensor  # [B, T, 2H]: m or q
     keys: tf.Tensor  # [B, T, 2H]
     inputs: tf.Tensor  # [B, T, E]: each position's share of the next input x
-    mask: tf.Tensor  # [B, T]
+    padding: tf.Tensor  # [B, T]: what, added to the scores, masks them. A GPU would keep a boolean mask on the host
 
 
 Sources = Tuple[Source, ...]  # the background, if the model reads it, and the context
@@ -55,6 +55,10 @@ class Decision(NamedTuple):
 class Attention(NamedTuple):
     keys: Callable[[tf.Tensor], tf.Tensor]
     scores: Callable[[tf.Tensor, LstmState], tf.Tensor]
+
+
+def _padding(mask: tf.Tensor) -> tf.Tensor:
+    return masked(tf.zeros_like(mask, tf.float32), mask)
 
 
 def _linear(scope: str, input_size: int, size: int) -> Tuple[tf.Variable, tf.Variable]:
@@ -118,7 +122,7 @@ class HybridDecoder:
         E wide, in place of m_i. The context vectors themselves are needed only by `read_out`.
         """
         return tuple(
-            Source(values, attention.keys(values), project(values, weights), mask)
+            Source(values, attention.keys(values), project(values, weights), _padding(mask))
             for attention, weights, (values, mask) in zip(self._attentions, self._from_sources, encoding.texts)
         )
 
@@ -128,7 +132,7 @@ class HybridDecoder:
 
     def _attend(self, state: LstmState, x: tf.Tensor, sources: Sources) -> State:
         weights = (
-            tf.nn.softmax(masked(attention.scores(source.keys, state), source.mask))
+            tf.nn.softmax(attention.scores(source.keys, state) + source.padding)
             for attention, source in zip(self._attentions, sources)
         )
         return State(state.c, state.h, x, tuple(weights))
@@ -138,7 +142,7 @@ class HybridDecoder:
         x = zero_rows(tf.shape(state.h)[0], self._input_bias.shape[0].value)
         if attend:
             return self._attend(state, x, sources)
-        return State(state.c, state.h, x, tuple(tf.zeros_like(source.mask, tf.float32) for source in sources))
+        return State(state.c, state.h, x, tuple(tf.zeros_like(source.padding) for source in sources))
 
     def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
         """Feeds one word a row, as its `word_inputs` [B, E]."""
@@ -284,7 +288,7 @@ def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
 class SpanSource(NamedTuple):
     m: tf.Tensor  # [B, T, 2H]
     keys: tf.Tensor  # m W_b
-    mask: tf.Tensor  # [B, T]
+    padding: tf.Tensor  # [B, T]
 
 
 class SpanHead:
@@ -303,14 +307,14 @@ class SpanHead:
 
     def source(self, m: tf.Tensor, mask: tf.Tensor) -> SpanSource:
         """What the pointers read of the background. It is computed once."""
-        return SpanSource(m, project(m, self._key_weights), mask)
+        return SpanSource(m, project(m, self._key_weights), _padding(mask))
 
     def point(self, output: tf.Tensor, source: SpanSource) -> Tuple[tf.Tensor, tf.Tensor]:
         """The distributions [B, T] of the span's start and end, from o [B, H]."""
-        m, keys, mask = source
+        m, keys, padding = source
 
         def pointer(z: tf.Tensor) -> tf.Tensor:
-            return tf.nn.softmax(masked(additive_scores(keys, tf.nn.xw_plus_b(z, *self._query), self._v), mask))
+            return tf.nn.softmax(additive_scores(keys, tf.nn.xw_plus_b(z, *self._query), self._v) + padding)
 
         start = pointer(output)
         return start, pointer(self._hop(output, weighted_sum(start, m)))

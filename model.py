@@ -12,9 +12,10 @@ from refnet.backend import tf
 from refnet.batcher import Batch, Counts, Labels, Read, Text
 from refnet.corpus.marks import MARKS
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision, State
+from refnet.network.encoder import Inputs
 from refnet.network.network import Network
 from refnet.network.optimiser import update
-from refnet.runtime.sessions import Call, Held, new_session, refuse_after_fork
+from refnet.runtime.sessions import Call, Held, new_session, on_gpu, refuse_after_fork
 from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
@@ -110,7 +111,7 @@ class Model:
             if self._training
             else None
         )
-        network = Network(background, context, read or None, self.settings, step)
+        network = Network(Inputs(background, context, read or None), self.settings, step, fused=on_gpu(self.session))
         decisions, parts = network.teacher_forced(response), self.settings.parts
         terms = Counts(
             switch_loss(decisions, labels) if parts.words and parts.spans else 0.0,

@@ -40,11 +40,11 @@ MODELS = {
 
 
 _WITHOUT_PART: Sequence[Mapping[str, Any]] = (
-    {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False, "dropout": 0.0},
+    {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
     {"matching_layer": False},
     {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
     {},
-    {"multi_hop_span_pre_mode": "mlp", "span_choice": "likeliest"},
+    {"multi_hop_span_pre_mode": "mlp", "span_choice": "likeliest", "min_word_probability": 0.0},
 )
 
 # What a new experiment on a user's own conversations takes in place of the published code's defaults.
@@ -63,6 +63,7 @@ PRETRAINED_DEFAULTS: Mapping[str, Any] = {
     "rand_unif_init_mag": 0.1,
     "trunc_norm_init_std": 0.05,
     "span_choice": "best_overlap",
+    "min_word_probability": 0.4,
 }
 BEAM_ONLY = ("word_reward", "quote_reward")
 
@@ -136,7 +137,7 @@ class Settings:
     patience = Setting(0, TRAINING, "end after this many epochs without a better score", least=0, adjustable=True)
     lr = Setting(0.001, TRAINING, "Adam's learning rate", least=_POSITIVE, adjustable=True)
     lr_half_life = Setting(0, TRAINING, "steps in which the rate halves, down to a tenth; 0 keeps it", least=0)
-    dropout = Setting(0.0, TRAINING, "share of the background's features dropped in training", least=0, most=0.9)
+    dropout = Setting(0.0, TRAINING, "share of the encoders' features dropped in training", least=0, most=0.9)
     max_grad_norm = Setting(2.0, TRAINING, "the norm that gradients are clipped to", least=_POSITIVE, adjustable=True)
     rand_unif_init_mag = Setting(0.02, TRAINING, "range of the LSTM kernels' initial values", least=_POSITIVE)
     trunc_norm_init_std = Setting(1e-4, TRAINING, "spread of the other small initial values", least=_POSITIVE)
@@ -145,6 +146,7 @@ class Settings:
     same_start = Setting(False, SEARCH, "decode from zero attention, as training does and the paper does not", _MODEL)
     avoid_loops = Setting(False, SEARCH, "keep greedy search from saying the same again", _MODEL)
     span_choice = Setting("likeliest", SEARCH, "greedy search's span", _MODEL, choices=("likeliest", "best_overlap"))
+    min_word_probability = Setting(0.0, SEARCH, "quote or stop rather than write a less likely word", _MODEL, 0, 1)
     min_confidence = Setting(0.0, SEARCH, "decline below this; validation chooses one where it can", least=0, most=1)
     beam_size = Setting(1, SEARCH, "hypotheses kept; 1 is the paper's greedy rule")
     n_best = Setting(1, SEARCH, "responses written for each example, with their scores")

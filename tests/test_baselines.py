@@ -84,7 +84,8 @@ def test_gttp_copies_unknown_words_and_never_quotes(tmp_path):
 
 def test_bidaf_writes_exactly_one_span(tmp_path):
     model = trained("bidaf", tmp_path)
-    for model.settings in (model.settings, model.settings.replace(beam_size=3)):
+    for width in (1, 3):
+        model.settings = model.settings.replace(beam_size=width)
         responses = answers(model)
         assert all(len(r.actions) == 1 and r.text == r.quotes[0].text for r in responses)
         assert share(r.spans.split() == e.span for r, e in zip(responses, TEST)) > 0.8

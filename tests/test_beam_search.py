@@ -156,3 +156,9 @@ def test_the_span_with_the_best_expected_f1():
             spans.joint[gold] * 2 * len(ours & theirs) / (len(ours) + len(theirs)) for gold, theirs in covered.items()
         )
         assert spans.expected_f1()[span] == pytest.approx(f1)
+
+
+def test_an_unlikely_word_gives_way_to_a_quote_or_to_the_end(tiny_model):
+    usual, careful = (answers(searching(tiny_model, min_word_probability=least))[0] for least in (0, 1))
+    assert any(token.origin != "quoted" for response in usual for token in response.tokens)
+    assert all(response.quotes and response.spans == response.response for response in careful)

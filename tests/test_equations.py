@@ -9,6 +9,7 @@ from refnet.backend import tf
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START
 from refnet.model import Model
+from refnet.network.encoder import Inputs
 from refnet.network.network import Network
 
 VARIANTS = {
@@ -28,7 +29,7 @@ def case(request, tiny_model):
     batch = Batch(EXAMPLES, tiny_model.vocab, settings)
     background, context, *_ = batch.arrays
     with tf.Graph().as_default(), tf.Session() as session:
-        encoding = Network(*tf.nest.map_structure(tf.constant, (background, context)), None, settings).encoding
+        encoding = Network(Inputs(*tf.nest.map_structure(tf.constant, (background, context))), settings).encoding
         ((m, _), (q, _)), (c, h) = session.run(encoding, {v: weights[v.op.name] for v in tf.global_variables()})
     decoders = [
         literal.Decoder(weights, ids, m[row, : len(ids)], q[row, : context.lengths[row]], c[row], h[row])

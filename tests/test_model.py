@@ -17,6 +17,12 @@ def test_equals_the_published_graph(variant):
     golden_tiny.check(variant)
 
 
+def test_the_form_for_a_gpu_equals_it_too(monkeypatch):
+    monkeypatch.setattr("refnet.model.on_gpu", lambda _: True)
+    assert "BlockLSTM" in {op.type for op in golden_tiny.load()._model.session.graph.get_operations()}
+    golden_tiny.check("mlp-matching")
+
+
 def test_an_example_does_not_depend_on_its_batch(tiny_model):
     examples = [*EXAMPLES, EXAMPLES[0]._replace(context=[]), EXAMPLES[1]._replace(background=[], **NO_SPAN)]
 

@@ -10,7 +10,7 @@ from refnet.backend import tf
 from refnet.batcher import Read, Text
 from refnet.corpus.vocabulary import UNK
 from refnet.network.layers import Layer, project, small_variable
-from refnet.network.lstm import LstmState, Product, bilstm, product_with
+from refnet.network.lstm import LstmState, Product, bilstm, in_whole_turns, product_with
 from refnet.settings import Settings
 
 _MARK_WEIGHT = 4.0  # a few marks stand beside hundreds of the encoder's features
@@ -27,40 +27,50 @@ class Encoding(NamedTuple):
     first_state: LstmState  # [B, H] each
 
 
-def encode(
-    background: Text, context: Text, read: Optional[Read], embed: Layer, drop: Layer, settings: Settings
-) -> Encoding:
-    """Encodes a batch."""
+class Inputs(NamedTuple):
+    background: Text
+    context: Text
+    read: Optional[Read] = None  # by a pretrained encoder
+
+
+def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, fused: bool) -> Encoding:
+    """Encodes a batch. With `fused`, the BiLSTMs take the form that suits a GPU."""
+    background, context, read = inputs
     size = settings.hidden_dim
-    background_mask, real_context = (
-        tf.sequence_mask(text.lengths, tf.shape(text.ids)[1]) for text in (background, context)
-    )
-    # An empty context is one position, on which the BiLSTM, seeing only padding, gives zeros.
-    context_mask = tf.sequence_mask(tf.maximum(context.lengths, 1), tf.shape(context.ids)[1])
 
     def layer(name: str, product: Product, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         with tf.variable_scope(name):
-            return bilstm(product, input_size, size, mask, settings.rand_unif_init_mag)
+            return bilstm(product, input_size, size, mask, settings.rand_unif_init_mag, fused)
 
-    def plain_layer(name: str, inputs: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
-        return layer(name, product_with(inputs, mask), inputs.shape[2].value, mask)
+    def plain_layer(name: str, words: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
+        return layer(name, product_with(words, mask), words.shape[2].value, mask)
 
-    q, q_state = plain_layer("context_encoder", embed(context.ids), real_context)
+    def first_layer(name: str, words: tf.Tensor, text: Text) -> Tuple[EncodedText, LstmState]:
+        words = in_whole_turns(words)
+        values, state = plain_layer(name, words, tf.sequence_mask(text.lengths, tf.shape(words)[1]))
+        # An empty text is one position, on which the BiLSTM, seeing only padding, gives zeros.
+        return EncodedText(values, tf.sequence_mask(tf.maximum(text.lengths, 1), tf.shape(words)[1])), state
+
+    q, q_state = first_layer("context_encoder", embed(context.ids), context)
     if not settings.parts.background:
-        return Encoding((EncodedText(q, context_mask),), _first_state([q_state], settings))
+        return Encoding((_cut(q, context),), _first_state([q_state], settings))
     words = embed(background.ids)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
     if read:
         words += _pretrained_features(read, drop, settings)
-    m, m_state = plain_layer("background_encoder", words, background_mask)
+    (m, mask), m_state = first_layer("background_encoder", words, background)
     if settings.matching_layer:
-        m, _ = layer("modeling_layer1", _match(m, background_mask, q, context_mask), 8 * size, background_mask)
-        m, m_state = plain_layer("modeling_layer2", m, background_mask)
+        m, _ = layer("modeling_layer1", _match(m, mask, *q), 8 * size, mask)
+        m, m_state = plain_layer("modeling_layer2", m, mask)
     return Encoding(
-        (EncodedText(drop(m), background_mask), EncodedText(q, context_mask)),
-        _first_state([m_state, q_state], settings),
+        (_cut(EncodedText(m, mask), background), _cut(q, context)), _first_state([m_state, q_state], settings)
     )
+
+
+def _cut(encoded: EncodedText, text: Text) -> EncodedText:
+    """Without the positions that `in_whole_turns` added."""
+    return EncodedText(*(part[:, : tf.shape(text.ids)[1]] for part in encoded))
 
 
 def _first_state(final_states: Sequence[LstmState], settings: Settings) -> LstmState:

@@ -1,6 +1,9 @@
 """The LSTM's equations, and a bidirectional layer with a hand-written gradient.
 
 Shapes: B batch, T time, H hidden, D input width, Z = 4H and any spare columns.
+
+One direction is a recurrence over `projected` [B T, Z], a row for each position, in the `order` [T, B] of its steps.
+It gives h at each position, [B T, H], and the last c.
 """
 
 from typing import Any, Callable, List, NamedTuple, Tuple
@@ -14,6 +17,7 @@ _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactl
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
+STEPS_A_TURN = 4
 _FLAGS = 8  # the columns that `product_with` adds: two in use, and spare ones for the same reason
 
 # A whole input times a kernel [D, Z], plus the bias [2, Z] of real tokens or of padding: [B, T, Z]. A BiLSTM takes
@@ -62,81 +66,119 @@ def lstm_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
     return LstmState(c, gates.o * tf.tanh(c))
 
 
-def _lstm_step_gradient(
-    z: tf.Tensor, c_before: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor
-) -> Tuple[List[tf.Tensor], tf.Tensor]:
-    """The gradients of `lstm_step` for z, gate by gate, and for c."""
-    i, j, f, o = _gates(z, c.shape[1].value)
-    tanh_c = tf.tanh(c)
-    through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
-    dc += through_tanh(y=tanh_c, dy=dh * o)
-    dz = [
-        through_sigmoid(y=i, dy=dc * j),
-        through_tanh(y=j, dy=dc * i),
-        through_sigmoid(y=f, dy=dc * c_before),
-        through_sigmoid(y=o, dy=dh * tanh_c),
-    ]
-    return dz, dc * f
-
-
-def _scan(step: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], length: tf.Tensor, reverse: bool) -> Any:
-    """Folds `step(t, *state)` over time, with no automatic gradient."""
-    first, end, stride = (length - 1, tf.constant(-1), -1) if reverse else (tf.constant(0), length, 1)
+def _scan(turn: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool) -> Any:
+    """Folds `turn(number, *state)`, with no automatic gradient."""
+    first, end, stride = (
+        (turns - 1, tf.constant(-1), tf.constant(-1)) if reverse else (tf.constant(0), turns, tf.constant(1))
+    )
     return tf.while_loop(
-        lambda t, *_: tf.not_equal(t, end),
-        lambda t, *carried: (t + stride, *step(t, *carried)),
+        lambda number, *_: tf.not_equal(number, end),
+        lambda number, *carried: (number + stride, *turn(number, *carried)),
         (first, *state),
         back_prop=False,
         parallel_iterations=1,
     )[1:]
 
 
-def _recurrence(projected: tf.Tensor, kernel: tf.Tensor, reverse: bool) -> Tuple[tf.Tensor, tf.Tensor]:
-    """Runs one direction over inputs that are already projected to [B, T, Z]: all h, and the last c."""
+def _slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The derivatives of `lstm_step`, for any number of steps at once: dh/dc, dc/dc_before, and for z gate by gate."""
+    i, j, f, o = _gates(z, c_before.shape[1].value)
+    tanh_c = tf.tanh(c_before * f + i * j)
+    sigmoid_slope, tanh_slope = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
+    by_gate = [
+        sigmoid_slope(y=i, dy=j),
+        tanh_slope(y=j, dy=i),
+        sigmoid_slope(y=f, dy=c_before),
+        sigmoid_slope(y=o, dy=tanh_c),
+    ]
+    return tanh_slope(y=tanh_c, dy=o), f, tf.concat([*by_gate, tf.zeros_like(z[:, :_SPARE])], 1)
+
+
+def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
+    """The recurrence on the CPU, where a loop's own ops cost as much as a step's: each turn takes several steps."""
     size, width = kernel.shape.as_list()
-    rows, length, _ = tf.unstack(tf.shape(projected))
+    length, rows = tf.unstack(tf.shape(order))
+    turns, axis = length // STEPS_A_TURN, tf.constant(0)
     zeros, d_spare = zero_rows(rows, size), zero_rows(rows, _SPARE)
-    by_row = tf.range(rows)[:, None] + rows * tf.range(length)
+    by_turn, back = tf.reshape(order, [turns, -1]), tf.invert_permutation(tf.reshape(order, [-1]))
 
     def history(columns: int) -> tf.TensorArray:
-        return tf.TensorArray(tf.float32, length, element_shape=[None, columns])
+        return tf.TensorArray(tf.float32, turns, element_shape=[None, columns])
 
-    def stacked(steps: tf.TensorArray) -> tf.Tensor:
-        by_time = steps.stack()
-        return tf.gather(tf.reshape(by_time, [-1, by_time.shape[2].value]), by_row)  # twice as fast as a transpose
+    def by_position(steps: tf.TensorArray) -> tf.Tensor:
+        return tf.gather(tf.reshape(steps.stack(), [length * rows, steps.element_shape[1].value]), back)
+
+    def by_step(tensor: tf.Tensor) -> List[tf.Tensor]:
+        return tf.split(tensor, STEPS_A_TURN, axis)
 
     @tf.custom_gradient
     def run(projected: tf.Tensor, kernel: tf.Tensor) -> Any:
-        def forward(t: tf.Tensor, c: tf.Tensor, h: tf.Tensor, zs: Any, cs: Any, hs: Any) -> Tuple[Any, ...]:
-            z = tf.matmul(h, kernel) + tf.gather(projected, t, axis=1)
-            new = lstm_step(z, c)
-            return new.c, new.h, zs.write(t, z), cs.write(t, c), hs.write(t, new.h)
+        def forward(turn: tf.Tensor, c: tf.Tensor, h: tf.Tensor, *histories: Any) -> Tuple[Any, ...]:
+            steps = []
+            for given in by_step(tf.gather(projected, tf.gather(by_turn, turn, axis=axis), axis=axis)):
+                z, c_before = tf.matmul(h, kernel) + given, c
+                c, h = lstm_step(z, c)
+                steps.append((z, c_before, h))
+            return (c, h, *(each.write(turn, tf.concat(parts, axis)) for each, parts in zip(histories, zip(*steps))))
 
-        start = (zeros, zeros, history(width), history(size), history(size))
-        last_c, _, zs, cs, hs = _scan(forward, start, length, reverse)
-        outputs = stacked(hs)
+        last_c, _, zs, cs, hs = _scan(
+            forward, (zeros, zeros, history(width), history(size), history(size)), turns, False
+        )
+        outputs = by_position(hs)
 
         def gradient(d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tuple[tf.Tensor, ...]:
             # The loop carries only dc and dh: the kernel's gradient is one product after it.
             transposed = tf.transpose(kernel)  # twice as fast in the loop as transpose_b
             d_outputs = tf.convert_to_tensor(d_outputs)
 
-            def backward(t: tf.Tensor, c: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, dzs: Any) -> Tuple[Any, ...]:
-                c_before = cs.read(t)
-                d_gates, dc = _lstm_step_gradient(zs.read(t), c_before, c, dc, dh + tf.gather(d_outputs, t, axis=1))
-                dz = tf.concat([*d_gates, d_spare], 1)
-                return c_before, dc, tf.matmul(dz, transposed), dzs.write(t, dz)
+            def backward(turn: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, history: Any) -> Tuple[Any, ...]:
+                given = tf.gather(d_outputs, tf.gather(by_turn, turn, axis=axis), axis=axis)
+                steps, dzs = list(zip(*map(by_step, (given, *_slopes(zs.read(turn), cs.read(turn)))))), []
+                for d_output, h_by_c, f, by_gate in reversed(steps):
+                    dh += d_output
+                    dc += dh * h_by_c
+                    dzs.append(tf.concat([dc, dc, dc, dh, d_spare], 1) * by_gate)
+                    dc, dh = dc * f, tf.matmul(dzs[-1], transposed)
+                return dc, dh, history.write(turn, tf.concat(dzs[::-1], axis))
 
-            start = (last_c, tf.reshape(d_last_c, [-1, size]), zeros, history(width))
-            dz = stacked(_scan(backward, start, length, not reverse)[-1])
-            before = [outputs[:, 1:], zeros[:, None]] if reverse else [zeros[:, None], outputs[:, :-1]]
-            h_before = tf.reshape(tf.concat(before, 1), [-1, size])
-            return dz, tf.matmul(h_before, tf.reshape(dz, [-1, width]), transpose_a=True)
+            dz = by_position(
+                _scan(backward, (tf.reshape(d_last_c, [-1, size]), zeros, history(width)), turns, True)[-1]
+            )
+            h_before = tf.gather(tf.concat([zeros, tf.gather(outputs, tf.reshape(order[:-1], [-1]))], 0), back)
+            return dz, tf.matmul(h_before, dz, transpose_a=True)
 
         return (outputs, last_c), gradient
 
     outputs, last_c = run(projected, kernel)
     return outputs, last_c
+
+
+def _fused(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
+    """The recurrence on a GPU, as one op. Its kernel is [I; kernel], since the inputs have been through theirs."""
+    size = kernel.shape[0].value
+    zeros, no_peephole = zero_rows(tf.shape(order)[1], size), tf.zeros([size])
+    _, c, _, _, _, _, h = tf.raw_ops.BlockLSTM(
+        seq_len_max=tf.shape(order, out_type=tf.int64)[0],
+        x=tf.gather_nd(projected[:, : 4 * size], order[:, :, None]),
+        cs_prev=zeros,
+        h_prev=zeros,
+        w=tf.concat([tf.eye(4 * size), kernel[:, : 4 * size]], 0),
+        wci=no_peephole,
+        wcf=no_peephole,
+        wco=no_peephole,
+        b=tf.zeros([4 * size]),
+        forget_bias=0,
+        cell_clip=-1,
+    )
+    back = tf.invert_permutation(tf.reshape(order, [-1]))
+    return tf.gather_nd(tf.reshape(h, [-1, size]), back[:, None]), c[-1]  # unlike gather's, its gradient is dense
+
+
+def in_whole_turns(tensor: tf.Tensor) -> tf.Tensor:
+    """[B, T, ...] with zeros added until T is a multiple of STEPS_A_TURN, as `bilstm` needs it."""
+    padded = tf.pad(tensor, [[0, 0], [0, -tf.shape(tensor)[1] % STEPS_A_TURN]] + [[0, 0]] * (tensor.shape.ndims - 2))
+    padded.set_shape([None, None, *tensor.shape[2:]])
+    return padded
 
 
 def product_with(inputs: tf.Tensor, mask: tf.Tensor) -> Product:
@@ -146,7 +188,7 @@ def product_with(inputs: tf.Tensor, mask: tf.Tensor) -> Product:
 
 
 def bilstm(
-    product: Product, input_size: int, size: int, mask: tf.Tensor, init_mag: float
+    product: Product, input_size: int, size: int, mask: tf.Tensor, init_mag: float, fused: bool = False
 ) -> Tuple[tf.Tensor, LstmState]:
     """A BiLSTM: its outputs [B, T, 2H], arbitrary on padding, and its final [forward; backward] state.
 
@@ -155,6 +197,9 @@ def bilstm(
     nothing needs reversing.
     """
     outputs, cs, hs = [], [], []
+    rows, length = tf.unstack(tf.shape(mask))
+    by_time = tf.range(length)[:, None] + length * tf.range(rows)
+    recurrence = _fused if fused else _looped
     last = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1) - 1, 0)
     for name, final in (("fw", last), ("bw", tf.zeros_like(last))):
         with tf.variable_scope(f"bidirectional_rnn/{name}"):
@@ -162,7 +207,9 @@ def bilstm(
             for_input, for_state = tf.split(_widened(kernel), [input_size, size])
             biases = tf.stack([bias, bias + _per_gate(size, i=-_SATURATED, f=_SATURATED)])
             projected = product(for_input, _widened(biases))
-            h, c = _recurrence(projected, for_state, reverse=name == "bw")
+            order = by_time if name == "fw" else by_time[::-1]
+            h, c = recurrence(tf.reshape(projected, [-1, 4 * size + _SPARE]), for_state, order)
+            h = tf.reshape(h, [rows, length, size])
         outputs.append(h)
         cs.append(c)
         hs.append(tf.gather_nd(h, tf.stack([tf.range(tf.size(final)), final], 1)))

@@ -5,14 +5,14 @@
 Shapes: B rows, T background tokens, K decoder steps, C candidate words, H hidden.
 """
 
-from typing import NamedTuple, Optional, Tuple, Union
+from typing import NamedTuple, Optional, Sequence, Tuple, Union
 
 from refnet.attention_util import masked
 from refnet.backend import tf
-from refnet.batcher import Read, Text
+from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP, UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
-from refnet.network.encoder import Encoding, encode
+from refnet.network.encoder import Encoding, Inputs, encode
 from refnet.network.layers import dropout, small_variable
 from refnet.settings import Settings
 
@@ -27,10 +27,10 @@ class Memory(NamedTuple):
     span_source: Tuple[SpanSource, ...]
 
 
-def _answerable_logit(encoding: Encoding) -> tf.Tensor:
+def _answerable_logit(encoding: Encoding, more: Sequence[tf.Tensor]) -> tf.Tensor:
     """The log-odds [B] that the background has an answer, from the strongest of each feature anywhere in it."""
     values, mask = encoding.texts[0]
-    features = tf.concat([tf.reduce_max(masked(values, mask[:, :, None]), 1), encoding.first_state.h], 1)
+    features = tf.concat([tf.reduce_max(masked(values, mask[:, :, None]), 1), encoding.first_state.h, *more], 1)
     with tf.variable_scope(ANSWERABILITY, initializer=tf.zeros_initializer()):
         return tf.nn.xw_plus_b(features, tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1]))[:, 0]
 
@@ -39,26 +39,24 @@ class Network:
     """Makes the variables, and encodes a batch into `memory`. In training it is given the number of the `step`."""
 
     def __init__(
-        self,
-        background: Text,
-        context: Text,
-        read: Optional[Read],
-        settings: Settings,
-        step: Optional[tf.Tensor] = None,
+        self, inputs: Inputs, settings: Settings, step: Optional[tf.Tensor] = None, fused: bool = False
     ) -> None:
-        self._settings, parts = settings, settings.parts
+        self._settings, parts, drop = settings, settings.parts, dropout(step, settings)
         with tf.variable_scope("seq2seq", use_resource=False):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
-            self.encoding = encoding = encode(background, context, read, self._embed, dropout(step, settings), settings)
+            encoding = encode(inputs, self._embed, drop, settings, fused)
             self._decoder: Union[HybridDecoder, NoDecoder] = HybridDecoder(settings) if parts.words else NoDecoder()
             if parts.words:
                 self._words = WordHead(settings)
             if parts.spans:
                 self._spans = SpanHead(settings)
             if settings.answerability:
-                self.answerable_logit = _answerable_logit(encoding)
-        span_source = (self._spans.source(*encoding.texts[0]),) if parts.spans else ()
-        self.memory = Memory(background.ids, self._decoder.sources(encoding), span_source)
+                self.answerable_logit = _answerable_logit(encoding, [drop(inputs.read.question)] if inputs.read else [])
+        self.encoding = encoding._replace(
+            texts=tuple(text._replace(values=drop(text.values)) for text in encoding.texts)
+        )
+        span_source = (self._spans.source(*self.encoding.texts[0]),) if parts.spans else ()
+        self.memory = Memory(inputs.background.ids, self._decoder.sources(self.encoding), span_source)
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK)))

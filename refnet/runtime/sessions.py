@@ -42,9 +42,13 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None, whole_ops: bool = Tr
         if not chosen:
             raise
         raise UserError(f"TensorFlow could not open the {chosen.name}: {error.message}\n{USE_THE_CPU}") from None
-    on_gpu = any(device.device_type == "GPU" for device in session.list_devices())
-    _announce(chosen if on_gpu else None)
+    _announce(chosen if on_gpu(session) else None)
     return session
+
+
+def on_gpu(session: tf.Session) -> bool:
+    """Whether a session computes on a GPU."""
+    return any(device.device_type == "GPU" for device in session.list_devices())
 
 
 class Call:

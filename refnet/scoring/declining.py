@@ -15,7 +15,8 @@ def _declined(line: Line) -> Line:
 def best_threshold(confidences: Sequence[float], gains: Sequence[float]) -> float:
     """The threshold at which the turns below it gain most by being declined: midway between two of them, or 0."""
     levels, level_of = np.unique(confidences, return_inverse=True)
-    declined = int(np.argmax([0, *np.cumsum(np.bincount(level_of, gains))]))
+    gained = np.cumsum(np.bincount(level_of, gains))[levels < 1]  # no threshold lies above full confidence
+    declined = int(np.argmax([0, *gained]))
     return float(np.mean([*levels, 1][declined - 1 : declined + 1])) if declined else 0.0
 
 

@@ -99,12 +99,17 @@ def test_in_squads_layout_the_limit_is_a_paragraphs(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_answer_f1_gives_the_known_figures_on_doqa(tmp_path):
-    turns = list(read_turns([reference_data("data/doqa/doqa-travel-test-v2.1.json")], Reading()))
-    systems = {22.83: lambda turn: None, 22.54: lambda turn: turn.background, 95.59: lambda turn: turn.response}
-    for wanted, system in systems.items():
+    path = reference_data("data/doqa/doqa-travel-test-v2.1.json")
+    turns = list(read_turns([path], Reading()))
+    originals = [qa["orig_answer"]["text"] for a in read_json(path)["data"] for p in a["paragraphs"] for qa in p["qas"]]
+    for wanted, texts in {
+        22.83: ["CANNOTANSWER"] * 1713,
+        22.54: [t.background for t in turns],
+        95.59: originals,
+    }.items():
         lines = [
-            {"response": system(turn) or "", "answerable": system(turn) is not None, "references": turn.references}
-            for turn in turns
+            {"response": text, "answerable": text != "CANNOTANSWER", "references": turn.references}
+            for text, turn in zip(texts, turns)
         ]
         succeeds("score", data_path=write_lines(tmp_path / "output.jsonl", lines), output_dir=tmp_path / "out")
         scores = read_json(tmp_path / "out/scores.json")
