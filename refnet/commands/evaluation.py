@@ -3,6 +3,7 @@
 from typing import Any, Counter, Dict, Iterator, NamedTuple, Optional
 
 from refnet.api import RefNet, Response
+from refnet.corpus.examples import last_turn
 from refnet.data import Dataset, Example
 from refnet.model import Losses
 from refnet.progress import Progress
@@ -32,6 +33,13 @@ def line_of(example: Example, response: Response) -> Line:
     )
 
 
+def _question(example: Example) -> str:
+    """The context's last turn, as it was written if that is known."""
+    if example.turns:
+        return example.turns[-1]
+    return " ".join(last_turn(example)) if example.context else ""
+
+
 def _answer_fields(response: Response) -> Dict[str, Any]:
     names = ("response", "spans", "actions", "text", "score", "confidence", "answerable")
     return {**{name: getattr(response, name) for name in names}, "quotes": [q._asdict() for q in response.quotes]}
@@ -49,6 +57,7 @@ class Decoded(NamedTuple):
         if example.response:
             fields.update(reference=" ".join(example.response), reference_span=" ".join(example.span))
         optional = {
+            "question": _question(example),
             "window": response.window,
             "span_found": example.span_found,
             "reference_text": example.response_text,

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Callable, Iterator, List, NamedTuple, Optional, Sequence
 
 from refnet.corpus.records import Record, read_records
-from refnet.corpus.turns import is_answerable
+from refnet.corpus.turns import CANNOT_ANSWER, is_answerable
 from refnet.scoring.metrics import Tokens
 from refnet.util import UserError
 
@@ -22,6 +22,12 @@ class Line(NamedTuple):
     references: Sequence[str] = ()  # every right answer as it was written, where the data lists them
     reference_spans: Sequence[str] = ()  # those of the other references, as tokens joined by spaces
     reference_answerable: Optional[bool] = None
+    question: str = ""  # the context's last turn, to show beside the response
+
+
+def right_answers(reference: str, references: Sequence[str]) -> List[str]:
+    """The distinct references to show, the main one first."""
+    return [text for text in dict.fromkeys([reference, *references]) if text and text != CANNOT_ANSWER]
 
 
 def _line(record: Record, number: int, split: Callable[[str], List[str]]) -> Line:
@@ -31,6 +37,7 @@ def _line(record: Record, number: int, split: Callable[[str], List[str]]) -> Lin
     spans, references, reference_spans = (
         record.texts(key) if record.get(key) else [] for key in ("spans", "references", "reference_spans")
     )
+    question = record.get("question")  # no score reads it, so another system may use the name as it likes
     return Line(
         record.optional_text("example_id") or str(number),
         split(response),
@@ -44,6 +51,7 @@ def _line(record: Record, number: int, split: Callable[[str], List[str]]) -> Lin
         references,
         reference_spans,
         False if references and not is_answerable(references) else record.truth("reference_answerable"),
+        question if isinstance(question, str) else "",
     )
 
 
