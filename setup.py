@@ -6,18 +6,12 @@ from typing import List
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-SCORING = HERE / "refnet" / "scoring"
 
 
 def requirements(name: str) -> List[str]:
     """The lines of a requirements file, without its comments."""
     lines = (HERE / name).read_text(encoding="utf-8").splitlines()
     return [line for line in lines if line and not line.startswith("#")]
-
-
-def pages() -> List[str]:
-    """Every file under `pages/`, listed because Python 3.6's setuptools has no recursive pattern."""
-    return [str(path.relative_to(SCORING)) for path in SCORING.glob("pages/**/*") if path.is_file()]
 
 
 setup(
@@ -29,7 +23,7 @@ setup(
     python_requires=">=3.6.1,<3.9",
     py_modules=["attention_util"],
     packages=find_packages(include=["refnet", "refnet.*"]),
-    package_data={"refnet.scoring": ["published_scores.csv", "report.html", *pages()]},
+    package_data={"refnet.scoring": ["published_scores.csv"], "refnet.scoring.pages": ["*.html", "*.css", "*.js"]},
     install_requires=requirements("requirements.txt"),
     extras_require={
         "horovod": ["horovod==0.28.1"],

@@ -9,8 +9,8 @@ from refnet.api import RefNet
 from refnet.commands.evaluation import Evaluation
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
+from refnet.scoring.pages.report import Report
 from refnet.scoring.references import MultiReferences, multi_references
-from refnet.scoring.report import Report
 from refnet.scoring.scorer import table
 from refnet.settings import DATA, SEARCH, Flags, Settings, with_role
 from refnet.storage import results, saved_model
