@@ -9,10 +9,12 @@ from refnet.commands.decode import Decoding
 from refnet.scoring import tables
 from refnet.scoring.comparison import Comparison, Run, System, compare
 from refnet.scoring.lines import read_lines
+from refnet.scoring.pages.compare import compare_page
 from refnet.scoring.references import multi_references, splitter
 from refnet.settings import Flags
 from refnet.storage import results
 from refnet.storage.experiment import Experiment, refuse_as_output
+from refnet.storage.history import deciding_score
 from refnet.storage.ownership import Source
 from refnet.storage.results import OUTPUT, Job
 from refnet.util import UserError, write_json
@@ -52,8 +54,12 @@ def _rows(listed: str) -> Iterator[Tuple[str, str, List[Path]]]:
 
 def read_run(output: Path, root: Optional[Path], split: Callable[[str], List[str]] = str.split) -> Run:
     """A file of responses, with the validation history of the experiment that gave them."""
-    history = Experiment.open(root).history.entries() if root and Experiment.exists(root) else []
-    return Run(output, list(read_lines(output, split)), history)
+    lines = list(read_lines(output, split))
+    history = Experiment.open(root).history if root and Experiment.exists(root) else None
+    entries = history.entries() if history else []
+    if not history or not entries:
+        return Run(output, lines)
+    return Run(output, lines, entries, deciding_score(entries[-1]), history.best_steps()[0])
 
 
 def _output_of(path: Path) -> Tuple[Path, Optional[Path]]:
@@ -70,7 +76,7 @@ def publish(comparison: Comparison, folder: Path, job: Job) -> None:
     """Writes the table in each of its forms."""
     with results.results_folder(folder, job, FILES) as staging:
         write_json(staging / TABLE, comparison.table)
-        texts = (tables.markdown(comparison.table), tables.latex(comparison.table))
+        texts = (tables.markdown(comparison.table), tables.latex(comparison.table), compare_page(comparison))
         for name, text in zip(FILES[1:], texts):
             (staging / name).write_text(text, encoding="utf-8", errors="replace")
 

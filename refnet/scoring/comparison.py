@@ -17,6 +17,8 @@ class Run(NamedTuple):
     path: Path
     lines: Sequence[Line]
     history: Sequence[Mapping[str, Any]] = ()  # an experiment's validation scores, an entry an epoch
+    deciding_score: str = ""  # the one of them that picked its best epoch
+    best_step: int = 0
 
 
 class System(NamedTuple):
