@@ -7,6 +7,7 @@ from refnet.api import RefNet
 from refnet.commands.answer_queue import MAX_WAITING
 from refnet.commands.web_app import WebApp, is_loopback
 from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
+from refnet.scoring.pages.chat import chat_page
 from refnet.settings import Flags
 from refnet.storage import saved_model
 from refnet.util import UserError, log, needing_extra
@@ -41,7 +42,7 @@ def run(flags: Flags) -> None:
         model = RefNet(saved, settings)
         model.respond("The first answer is slow.", "Which is?")
         address, port = server.bind_addr[:2]
-        server.wsgi_app = WebApp(model, reading, "", is_loopback(address))
+        server.wsgi_app = WebApp(model, reading, chat_page(settings), is_loopback(address))
         if not is_loopback(address):
             log.warning("There is no login: anyone who can reach this port can use the model.")
         print(
