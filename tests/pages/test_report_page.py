@@ -14,7 +14,7 @@ from refnet.corpus.examples import convert
 from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import START
 from refnet.model import Model
-from refnet.responses import describe
+from refnet.responses import Response, Token, describe
 from refnet.scoring.pages.report import Report
 from refnet.scoring.scorer import Scorer
 from refnet.settings import DATA, SEARCH, with_role
@@ -191,6 +191,25 @@ def test_windows_gold_spans_and_declined_turns(browser, tiny_model, tmp_path):
     assert "declined to answer (rightly)" in cards[3] and "unanswerable" in cards[3]
     assert browser.texts(f"{FIRST} .turns p") == ["Hello.", "Is the ship slow?"]
     assert browser.texts(".response > .text")[:3] == [response.text for response in responses[:3]]
+
+
+def test_neighbouring_quotes_stay_apart_and_odd_capitals_keep_their_tokens(browser, tiny_model, tmp_path):
+    def response(text, words, origin, actions):
+        tokens = [Token(word, origin, (0.2, 0.2, 0.6), []) for word in words.split()]
+        return Response(text, [], words, "", actions, 0.0, tokens)
+
+    responses = [
+        response("😀 The Ship sails", "😀 the ship sails", "quoted", [[0, 1], [2, 3]]),
+        response("[UNK], I", "[UNK] , i", "predicted", [0, 5, 6]),
+        response("FIsh swim", "ﬁsh swim", "predicted", [5, 6]),
+    ]
+    browser.open(written(tmp_path, tiny_model, [raw("same", "😀 The Ship sails")] * 3, responses))
+    sources = browser.each(".document .quoted", "[node.textContent, node.dataset.number, node.className]")
+    assert sources == [["😀 The", "1", "quoted"], ["Ship sails", "2", "quoted even"]]
+    assert browser.texts(".token") == "😀 The Ship sails [UNK] , I ﬁsh swim".split()
+    assert browser.each("h3 a", "node.hash") == ["#example=same", "#example=same%7E2", "#example=same%7E3"]
+    browser.run("document.querySelector('article:last-child .token').focus()")
+    assert "No new span could be quoted" in browser.text("#why")
 
 
 def test_decode_shows_the_n_best_and_every_score_and_setting(browser, experiment, tmp_path):

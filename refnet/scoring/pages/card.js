@@ -10,7 +10,6 @@ function linkByArrows(nodes) {
     node.tabIndex = index ? -1 : 0;
     node.onkeydown = event => {
       const next = nodes[{ ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: nodes.length - 1 }[event.key]];
-      if (event.key === "Enter") node.click();
       if (!next || event.altKey) return;
       event.preventDefault();
       next.focus();
@@ -124,6 +123,7 @@ class Card {
   leave(token) {
     const focused = this.tokens.find(({ node }) => node === document.activeElement);
     if (focused) return this.explain(focused);
+    if (!this.showing.followed) this.showing = { response: this.example.responses[0] };
     this.paint();
     if (explanation.token === token) explanation.hide();
   }

@@ -14,8 +14,7 @@ def _grids(table: tables.Table) -> Iterator[Dict[str, Any]]:
     """The printed tables, each with the names of the scores whose intervals are drawn in its last columns."""
     kinds = ([name for name in table["scores"] if name.startswith(MULTI) == several] for several in (False, True))
     for grid, names in zip_longest(tables.grids(table), filter(None, kinds)):
-        rows = [[cell._asdict() for cell in row] for row in grid.rows]
-        yield {"heading": grid.heading, "rows": rows, "drawn": names or []}
+        yield {"heading": grid.heading, "rows": grid.rows, "drawn": names or []}
 
 
 def _curves(systems: Sequence[System]) -> Iterator[Dict[str, Any]]:

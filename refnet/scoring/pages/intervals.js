@@ -23,7 +23,7 @@ function intervalDrawing(name, row) {
   );
 }
 
-function cellElement({ text, after, below, best }, title, drawing) {
+function cellElement([text, after, below, best], title, drawing) {
   const interval = element("small", below.replace("p ", "p\u00a0"));
   const content = [element(best ? "b" : "span", text), element("span.soft", after), drawing, interval];
   return withAttributes(element("td", content), { "data-title": title });
@@ -32,15 +32,15 @@ function cellElement({ text, after, below, best }, title, drawing) {
 /** `drawn` names the scores of the grid's last columns. */
 function gridElement({ heading, rows: [head, ...body], drawn }) {
   const nameAt = column => drawn[column - head.length + drawn.length];
-  const rowElement = ([system, ...cells], row) => element(
+  const rowElement = ([[system], ...cells], row) => element(
     "tr",
-    withAttributes(element("th", system.text), { scope: "row" }),
+    withAttributes(element("th", system), { scope: "row" }),
     cells.map((cell, index) => {
       const name = nameAt(index + 1);
-      return cellElement(cell, head[index + 1].text, name && intervalDrawing(name, data.rows[row]));
+      return cellElement(cell, head[index + 1][0], name && intervalDrawing(name, data.rows[row]));
     }),
   );
-  const titles = head.map(({ text }) => element(text === "Runs" ? "th.runs" : "th", text));
+  const titles = head.map(([text]) => element(text === "Runs" ? "th.runs" : "th", text));
   const table = element("table", element("thead", element("tr", titles)), element("tbody", body.map(rowElement)));
   return [element("h2", heading), element("div.card", table)];
 }

@@ -56,11 +56,11 @@ class Pager {
 /**
  * `textsOf(example)` is what a search reads. An order is {name, title, measure(example, state)}, and `menus` are
  * further choices, each {label, options}, by their names in the address. `cardOf(example, search, state)` gives
- * {aside, body, shown}, of which `shown` is called once the card is on the page.
+ * {aside, body, shown}, of which `shown` is called once the card is on the page, and `onClear` before cards go.
  */
 class Listing {
-  constructor(root, { examples, textsOf, orders, cardOf, menus = {} }) {
-    Object.assign(this, { root, examples, textsOf, orders, cardOf });
+  constructor(root, { examples, textsOf, orders, cardOf, onClear, menus = {} }) {
+    Object.assign(this, { root, examples, textsOf, orders, cardOf, onClear });
     assignKeys(examples);
     const sort = { label: "Order", options: [{ name: "", title: "Input order" }, ...orders] };
     this.menus = Object.entries({ sort, ...menus }).map(([name, menu]) => this.menu(name, menu));
@@ -148,9 +148,11 @@ class Listing {
     const page = Math.min(Math.max(wanted, 1), pages);
     const first = (page - 1) * PAGE_SIZE;
     const cards = found.slice(first, first + PAGE_SIZE).map(example => this.card(example, search, state));
+    this.onClear?.();
     fill(this.cards, cards.map(card => card.node));
     cards.forEach(card => card.shown?.());
     this.pagers.forEach(pager => pager.show(page, pages));
+    this.pagers[1].node.hidden = pages === 1;
     const range = `${count(first + 1)}–${count(first + cards.length)} of ${count(found.length)}`;
     const missing = state.example && linked < 0 ? `. The example “${state.example}” is not in this list` : "";
     this.status.textContent = (found.length ? range : "No match") + missing;

@@ -50,13 +50,15 @@ function sourceMarks(quotes, followed) {
   });
 }
 
-/** A quote in a response. A click on it, or its number by keyboard, calls `follow` with that number. */
+/** A quote in a response. A click on it, or Enter in it, calls `follow` with its number. */
 function quoteElement(number, content, follow) {
-  const cite = withAttributes(element("button.cite"), {
-    type: "button", "data-number": number, "aria-label": `Show the source of quote ${number}`,
+  // A button could wrap onto a line of its own, and a span cannot.
+  const cite = withAttributes(element("span.cite"), {
+    role: "link", tabindex: 0, "data-number": number, "aria-label": `Show the source of quote ${number}`,
   });
   const node = element(["span.quote", ...quoteClasses(number)].join("."), content, cite);
-  node.addEventListener("click", () => follow(number));
+  node.onclick = () => follow(number);
+  node.addEventListener("keydown", event => event.key === "Enter" && follow(number));
   return node;
 }
 

@@ -72,7 +72,6 @@ function scoreLines(example) {
 
 function cardOf(example, search) {
   const card = new Card(example, search);
-  explanation.hide();
   return { aside: scoreLines(example), body: card.body(), shown: () => card.shown() };
 }
 
@@ -84,4 +83,4 @@ examples.forEach((example, index) => { example.background ??= examples[index - 1
 document.querySelectorAll("[data-part]").forEach(node => { node.hidden = !parts[node.dataset.part]; });
 showScores();
 showRun();
-new Listing(byId("examples"), { examples, textsOf, orders: orders(), cardOf });
+new Listing(byId("examples"), { examples, textsOf, orders: orders(), cardOf, onClear: () => explanation.hide() });

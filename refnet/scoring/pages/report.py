@@ -5,7 +5,7 @@ Places in a text are ranges of code points, and probabilities are whole thousand
 
 from typing import TYPE_CHECKING, Any, Dict, List, Mapping, NamedTuple, Sequence, TextIO, Tuple
 
-from refnet.corpus.tokens import fold, token_offsets
+from refnet.corpus.tokens import fold, straighten, token_offsets
 from refnet.scoring.lines import right_answers
 from refnet.scoring.pages.assembly import frame, script_json
 from refnet.scoring.scorer import NAMES, notes, title
@@ -34,13 +34,21 @@ class _Background(NamedTuple):
         return self.offsets[first][0], self.offsets[min(last, len(self.offsets) - 1)][1]
 
 
-def _actions(response: "Response", background: _Background) -> List[Any]:
+def _written(response: "Response") -> Tuple[str, Sequence[Range]]:
+    """The text to show, and each token's place in it."""
+    words = [token.word for token in response.tokens]
+    folded = [fold(word) for word in words]
+    if straighten("".join(fold(response.text).split())) == straighten("".join(folded)):
+        return response.text, token_offsets(response.text, folded)
+    return response.response, token_offsets(response.response, words)  # a capital changed its letter, as "ﬁ" to "FI"
+
+
+def _actions(response: "Response", in_text: Sequence[Range], background: _Background) -> List[Any]:
     """Each as [origin's initial, switcher, tokens, a quote's source], and a token as [start, end, *attention].
 
     The attention is a start, an end and a weight for each of the strongest places.
     """
     offsets, tokens = background.offsets, []
-    in_text = token_offsets(response.text, [fold(token.word) for token in response.tokens])
     for token, written in zip(response.tokens, in_text):
         numbers = list(written)
         for place, weight in token.attention:
@@ -58,11 +66,12 @@ def _actions(response: "Response", background: _Background) -> List[Any]:
 
 
 def _response(response: "Response", background: _Background) -> Dict[str, Any]:
+    text, in_text = _written(response)
     return {
-        "text": response.text if response.answerable else None,
+        "text": text if response.answerable else None,
         "score": round(response.score, 3),
         "confidence": round(response.confidence, 4),
-        "actions": _actions(response, background),
+        "actions": _actions(response, in_text, background),
     }
 
 
