@@ -18,7 +18,7 @@ lint: $(VENV)/.requirements-dev
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 
-bench: $(VENV)/.requirements
+bench: $(VENV)/.requirements-dev
 	$(PYTHON) -m benchmarks.run $(ONLY)
 
 wheel: $(VENV)/.requirements

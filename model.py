@@ -119,7 +119,7 @@ class Model:
             reference_loss(network, decisions, labels) if parts.spans else 0.0,
             answerability_loss(network, labels) if self.settings.answerability else 0.0,
         )
-        self._loss_sums = tf.stack(terms)
+        self.loss_sums = tf.stack(terms)
         if self._training:
             self._add_train_op(step)
         else:
@@ -130,7 +130,7 @@ class Model:
     def _add_train_op(self, step: tf.Variable) -> None:
         self._counts = tf.placeholder(tf.float32, [len(Counts._fields)], "counts")
         self._counted = tf.placeholder(tf.float32, [], "counted")
-        variables, sums = tf.trainable_variables(), self._counted * self._loss_sums
+        variables, sums = tf.trainable_variables(), self._counted * self.loss_sums
         loss = tf.reduce_sum(sums / tf.maximum(self._counts, 1))
         # Summing in pairs frees each gradient early, and in an order that never varies.
         gradients = tf.gradients(loss, variables, aggregation_method=tf.AggregationMethod.EXPERIMENTAL_TREE)
@@ -187,7 +187,7 @@ class Model:
     @contextmanager
     def run_encoder(self, batch: Batch, with_losses: bool = True) -> Iterator[Encoded]:
         """Encodes a batch once for all the calls below."""
-        losses = [self._loss_sums] if with_losses and any(batch.counts) else []
+        losses = [self.loss_sums] if with_losses and any(batch.counts) else []
         fetches = [self._first_state, self._p_answerable, *losses]
         with self._held.holding(fetches, self.feed(batch)) as (handles, (state, p_answerable, *sums)):
             yield Encoded(handles, state, p_answerable, sums[0] if sums else np.zeros(len(Counts._fields)))

@@ -2,10 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any, Dict, Iterator, Mapping
+from typing import Any, Dict, Iterator, List, Mapping, Sequence
 
 import numpy as np
 
+from refnet.corpus.invented import as_lines, corpus
+
+Record = Dict[str, Any]
 HOLL_E = {"train": 34_486, "dev": 4_318, "test": 4_318}  # dev is taken to be as large as test
 CONTEXT_TOKENS, RESPONSE_TOKENS = 41, 21  # means
 _TURNS_PER_BACKGROUND = 4
@@ -13,7 +16,7 @@ _WORDS = np.array([f"w{rank}" + "," * (rank % 11 == 0) for rank in range(60_000)
 _CUMULATIVE = np.cumsum(1 / np.arange(1, len(_WORDS) + 1))
 
 
-def records(count: int, background_tokens: int, seed: int = 0) -> Iterator[Dict[str, Any]]:
+def records(count: int, background_tokens: int, seed: int = 0) -> Iterator[Record]:
     """Raw records whose mixed-short background has up to this many tokens."""
     rng = np.random.RandomState(seed)
 
@@ -47,14 +50,51 @@ def write_raw(folder: Path, counts: Mapping[str, int], background_tokens: int) -
     return folder
 
 
-def write_outputs(folder: Path, count: int) -> Dict[str, Path]:
-    """Writes a system's responses and three references for each. Returns the flags that score them."""
-    flags = {"data_path": folder / f"output-{count}.jsonl", "multi_ref_path": folder / f"multi-{count}.json"}
-    texts = [record["response"] for record in records(count + 3, 30)]
-    lines = (
-        {"example_id": n, "response": texts[n], "spans": texts[n], "reference": texts[n + 1]} for n in range(count)
-    )
-    flags["data_path"].write_text("".join(json.dumps(line) + "\n" for line in lines))
-    multi = {n: {"responses": texts[n + 1 : n + 4], "spans": texts[n + 1 : n + 4]} for n in range(count)}
-    flags["multi_ref_path"].write_text(json.dumps(multi))
-    return flags
+def _as_own(talk: Sequence[Record]) -> List[Record]:
+    return [{"background": r["mixed"], "context": [r["context"]], "response": r["response"]} for r in talk]
+
+
+def _as_chat(talk: Sequence[Record]) -> List[Record]:
+    said = [("system", talk[0]["mixed"])]
+    said += [(role, r[key]) for r in talk for role, key in (("user", "context"), ("assistant", "response"))]
+    return [{"messages": [{"role": role, "content": text} for role, text in said]}]
+
+
+def _as_quac(talk: Sequence[Record]) -> List[Record]:
+    answers = [{"text": r["span"], "answer_start": r["mixed"].index(r["span"])} for r in talk]
+    qas = [{"question": r["context"], "answers": [a] * 3, "orig_answer": a} for r, a in zip(talk, answers)]
+    return [{"paragraphs": [{"context": talk[0]["mixed"], "qas": qas}]}]
+
+
+LAYOUTS = {"ours": _as_own, "chat logs": _as_chat, "QuAC": _as_quac}
+
+
+def write_layout(path: Path, layout: str, count: int) -> Path:
+    """Writes one file of that many turns."""
+    turns = list(records(count, 256))
+    talks = (turns[first : first + _TURNS_PER_BACKGROUND] for first in range(0, count, _TURNS_PER_BACKGROUND))
+    values = [value for talk in talks for value in LAYOUTS[layout](talk)]
+    path.write_text(json.dumps({"data": values}) if layout == "QuAC" else as_lines(values))
+    return path
+
+
+def towns(count: int, per_background: int) -> List[Record]:
+    """The demo's turns, each with several towns in its background: English, for an encoder that has word pieces."""
+    turns = corpus({"bench": count + per_background})["bench"]
+    backgrounds = list(dict.fromkeys(turn["background"] for turn in turns))
+    return [
+        {**turn, "background": " ".join([*backgrounds[-per_background:][1:], turn["background"]])}
+        for turn in turns[:count]
+    ]
+
+
+def write_outputs(folder: Path, count: int, systems: int = 1) -> Dict[str, Path]:
+    """Writes some systems' responses, and three references for each example. Returns the first and the references."""
+    texts = [record["response"] for record in records(count + systems + 3, 30)]
+    for system in range(systems):
+        ours = texts[system + 3 :]
+        lines = [{"example_id": n, "response": ours[n], "spans": ours[n], "reference": texts[n]} for n in range(count)]
+        (folder / f"output-{count}-{system}.jsonl").write_text(as_lines(lines))
+    multi = {n: {"responses": texts[n : n + 3], "spans": texts[n : n + 3]} for n in range(count)}
+    (folder / f"multi-{count}.json").write_text(json.dumps(multi))
+    return {"data_path": folder / f"output-{count}-0.jsonl", "multi_ref_path": folder / f"multi-{count}.json"}

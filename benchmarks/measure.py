@@ -4,10 +4,11 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, List, NamedTuple
 
 from benchmarks.generated import CONTEXT_TOKENS, RESPONSE_TOKENS
 from refnet.backend import tf
+from refnet.runtime.devices import choose_gpu, confined_to
 from refnet.settings import Settings
 
 _SCRIPT = Path(__file__).parent.parent / "run_summarization.py"
@@ -24,17 +25,16 @@ class Run(NamedTuple):
     peak_gb: float
 
 
+def arguments(mode: str, **flags: Any) -> List[str]:
+    """A command line."""
+    return [sys.executable, str(_SCRIPT), f"--mode={mode}", *(f"--{name}={value}" for name, value in flags.items())]
+
+
 def command(mode: str, **flags: Any) -> Run:
     """One command, from launch to exit."""
-    arguments = [
-        sys.executable,
-        str(_SCRIPT),
-        f"--mode={mode}",
-        *(f"--{name}={value}" for name, value in flags.items()),
-    ]
     launched = time.time()
     result = subprocess.run(
-        [sys.executable, "-c", _LAUNCHER, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [sys.executable, "-c", _LAUNCHER, *arguments(mode, **flags)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     if result.returncode:
         sys.exit(result.stderr.decode())
@@ -44,7 +44,7 @@ def command(mode: str, **flags: Any) -> Run:
 def matmul_rate() -> float:
     """The best FLOP/s that TensorFlow reaches here on a large float32 product."""
     size, times = 2000, []
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Graph().as_default(), tf.Session(config=confined_to(choose_gpu())) as session:
         matrix = tf.Variable(tf.random_normal([size, size]))
         product = tf.matmul(matrix, matrix).op
         session.run(matrix.initializer)

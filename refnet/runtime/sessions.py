@@ -55,12 +55,13 @@ class Call:
     """`session.run` with its feeds and fetches looked up once, which otherwise takes as long as a small step."""
 
     def __init__(self, session: tf.Session, feeds: Any, fetches: Any, targets: Sequence[tf.Operation] = ()) -> None:
-        feeds, fetches = tf.nest.flatten(feeds), map(tf.identity, tf.nest.flatten(fetches))  # one may be fed too
-        feed, fetch, target = ([each.name for each in group] for group in (feeds, fetches, targets))
+        self.feeds = tf.nest.flatten(feeds)
+        self.fetches = [tf.identity(tensor) for tensor in tf.nest.flatten(fetches)]  # since one may be fed too
+        feed, fetch, target = ([each.name for each in group] for group in (self.feeds, self.fetches, targets))
         options = CallableOptions(feed=feed, fetch=fetch, target=target)
         options.run_options.inter_op_thread_pool = -1  # the calling thread: waking another costs more than it gains
         self._prepared = lru_cache(maxsize=None)(lambda: session._make_callable_from_options(options))
-        self._types = [tensor.dtype.as_numpy_dtype for tensor in feeds]
+        self._types = [tensor.dtype.as_numpy_dtype for tensor in self.feeds]
 
     def __call__(self, *values: Any) -> List[np.ndarray]:
         return self._prepared()(*map(np.asarray, values, self._types))
