@@ -105,7 +105,7 @@ class RefNet:
             finished = beam_search(self._model, batch, encoded, self.settings)
         responses = []
         for row, hypotheses in enumerate(finished):
-            p_answerable = float(encoded.p_answerable[row])
+            p_answerable = float(encoded.p_answerable[row]) if self.settings.answerability else None
             best, *others = (describe(each, batch, row, p_answerable) for each in hypotheses[: self.settings.n_best])
             declined = best.confidence < self.settings.min_confidence
             responses.append(best.declined() if declined else best._replace(alternatives=others))

@@ -96,7 +96,7 @@ def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[
     return [list(zip(*row)) for row in zip(places.tolist(), np.take_along_axis(weights, places, 1).tolist())]
 
 
-def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: float = 1.0) -> Response:
+def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optional[float] = None) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
     background = example.background[: len(batch.backgrounds[row])]
@@ -132,9 +132,17 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: float
         actions=[list(choice) if isinstance(choice, tuple) else choice for choice, *_ in hypothesis.actions],
         score=hypothesis.score,
         tokens=tokens,
-        confidence=p_answerable * _mean_certainty(hypothesis),
+        confidence=_confidence(_mean_certainty(hypothesis), p_answerable),
         window=(example.source_start, example.source_start + offsets[-1][1]) if partly_read else None,
     )
+
+
+def _confidence(certainty: float, p_answerable: Optional[float]) -> float:
+    """For a model that may decline: the score that answering can expect, as a share of that and declining's."""
+    if p_answerable is None:
+        return certainty
+    answering = p_answerable * certainty
+    return answering and answering / (answering + 1 - p_answerable)
 
 
 def _mean_certainty(hypothesis: Hypothesis) -> float:

@@ -3,7 +3,6 @@
 import numpy as np
 
 FLOOR = 1e-30  # keeps the logarithm of an underflowed probability finite
-_LIKELY_SPANS = 128
 
 
 class Band:
@@ -24,16 +23,7 @@ class Spans:
         starting, ending = self.joint.sum(1), np.bincount(band.last.ravel(), self.joint.ravel())
         self.inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), FLOOR)
 
-    def overlap(self, first: int, last: int) -> float:
-        """About the F1 that a span can expect: twice its expected overlap, over its length and the expected one."""
-        return float(2 * self.inside[first : last + 1].sum() / (last - first + 1 + self.inside.sum()))
-
-    def expected_f1(self) -> np.ndarray:
-        """For each of the likeliest spans, its F1 against the right one, averaged over which that is. 0 for others."""
-        joint = self.joint.ravel()
-        likely = np.argpartition(-joint, min(_LIKELY_SPANS, len(joint) - 1))[:_LIKELY_SPANS]
-        first, more = np.divmod(likely, self.joint.shape[1])
-        shared = np.minimum.outer(first + more, first + more) - np.maximum.outer(first, first) + 1
-        expected = np.zeros_like(joint)
-        expected[likely] = (2 * np.maximum(shared, 0) / np.add.outer(more + 1, more + 1)) @ joint[likely]
-        return expected.reshape(self.joint.shape)
+    def overlaps(self) -> np.ndarray:
+        """About the F1 that each span can expect: twice its expected overlap, over its length plus the expected one."""
+        shared = np.cumsum(self.inside[self._band.last], 1)
+        return 2 * shared / (np.arange(1, shared.shape[1] + 1) + self.inside.sum())

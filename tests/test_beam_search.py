@@ -147,15 +147,14 @@ def test_avoiding_loops_lets_only_a_quote_repeat_itself(before, more, first):
     assert Repeats(tuple(before), Settings(avoid_loops=True)).first(more) == first
 
 
-def test_the_span_with_the_best_expected_f1():
+def test_the_overlap_that_a_span_can_expect():
     rng = np.random.RandomState(0)
     spans = Spans(Band(9, 3), rng.dirichlet(np.ones(9)), rng.dirichlet(np.ones(9)))
     covered = {(i, n): set(range(i, i + n + 1)) for i in range(9) for n in range(4) if i + n < 9}
+    chances = [spans.joint[span] for span in covered]
     for span, ours in covered.items():
-        f1 = sum(
-            spans.joint[gold] * 2 * len(ours & theirs) / (len(ours) + len(theirs)) for gold, theirs in covered.items()
-        )
-        assert spans.expected_f1()[span] == pytest.approx(f1)
+        shared, length = np.average([(len(ours & gold), len(gold)) for gold in covered.values()], 0, chances)
+        assert spans.overlaps()[span] == pytest.approx(2 * shared / (len(ours) + length))
 
 
 def test_an_unlikely_word_gives_way_to_a_quote_or_to_the_end(tiny_model):
