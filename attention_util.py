@@ -17,7 +17,7 @@ def masked(scores: tf.Tensor, mask: Optional[tf.Tensor]) -> tf.Tensor:
 
 def weighted_sum(weights: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     """[B, T] weights over [B, T, D] values: [B, D]."""
-    return tf.squeeze(tf.matmul(tf.expand_dims(weights, 1), values), 1)
+    return tf.squeeze(tf.raw_ops.BatchMatMul(x=tf.expand_dims(weights, 1), y=values), 1)  # matmul would broadcast
 
 
 @tf.custom_gradient

@@ -152,11 +152,8 @@ class Beam:
         settings, spans = self._settings, Spans(self._band, start, end)
         gains = _log(switch[REFER]) + np.cumsum((_log(spans.inside) + settings.quote_reward)[self._band.last], axis=1)
         overlaps = spans.overlaps()
-        if settings.beam_size > 1:
-            merit = gains
-        else:
-            merit = spans.joint if settings.span_choice == "likeliest" else overlaps
-        merit = np.where(self._band.allowed, merit, -np.inf)
+        greedy_merit = spans.joint if settings.span_choice == "likeliest" else overlaps
+        merit = np.where(self._band.allowed, gains if settings.beam_size > 1 else greedy_merit, -np.inf)
 
         repeats = Repeats(parent.tokens, self._settings)
         while merit.max() > -np.inf:

@@ -6,13 +6,13 @@ Shapes: B rows, T background tokens, J context tokens, K decoder steps, C candid
 E embedding, H hidden, V vocabulary.
 """
 
-from typing import Any, Callable, NamedTuple, Tuple
+from typing import Any, Callable, Iterable, List, NamedTuple, Tuple
 
 from refnet.attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
 from refnet.backend import tf
 from refnet.network.encoder import Encoding
 from refnet.network.layers import project, small_variable, zero_rows
-from refnet.network.lstm import LstmState, lstm_step, lstm_variables
+from refnet.network.lstm import LstmState, differentiable_step, lstm_variables
 from refnet.settings import Settings
 
 PREDICT, COPY, REFER = range(3)  # the switcher's columns
@@ -55,6 +55,11 @@ class Decision(NamedTuple):
 class Attention(NamedTuple):
     keys: Callable[[tf.Tensor], tf.Tensor]
     scores: Callable[[tf.Tensor, LstmState], tf.Tensor]
+
+
+def _plus(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    """For tensors of one shape. In a loop, the gradient of `+` spends a dozen ops on undoing a broadcast."""
+    return tf.add_n([a, b])
 
 
 def _padding(mask: tf.Tensor) -> tf.Tensor:
@@ -132,7 +137,7 @@ class HybridDecoder:
 
     def _attend(self, state: LstmState, x: tf.Tensor, sources: Sources) -> State:
         weights = (
-            tf.nn.softmax(attention.scores(source.keys, state) + source.padding)
+            tf.nn.softmax(_plus(attention.scores(source.keys, state), source.padding))
             for attention, source in zip(self._attentions, sources)
         )
         return State(state.c, state.h, x, tuple(weights))
@@ -148,9 +153,9 @@ class HybridDecoder:
         """Feeds one word a row, as its `word_inputs` [B, E]."""
         x = word_input
         for attention, source in zip(state.attention, sources):
-            x += weighted_sum(attention, source.inputs)
+            x = _plus(x, weighted_sum(attention, source.inputs))
         z = self._lstm(tf.concat([x, state.h], 1))
-        return self._attend(lstm_step(z, state.c), x, sources)
+        return self._attend(differentiable_step(z, state.c), x, sources)
 
     def read_out(self, states: State, sources: Sources) -> Decision:
         """The switcher and the output o, for states [B, K, ...]."""
@@ -194,43 +199,60 @@ class NoDecoder:
         return tf.nest.map_structure(lambda part: tf.tile(part[:, None], [1, tf.shape(word_inputs)[1], 1]), first)
 
 
+def _first_rows(tensors: Any, count: tf.Tensor, dropped: tf.Tensor) -> Any:
+    """The first rows of each tensor. A slice copies nothing, and this gradient is one op where a slice's is a dozen."""
+    sizes = {rank: tf.stack([count] + [-1] * (rank - 1)) for rank in (2, 3)}
+    paddings = {rank: tf.stack([[0, dropped]] + [[0, 0]] * (rank - 1)) for rank in (2, 3)}
+
+    @tf.custom_gradient
+    def cut(*whole: tf.Tensor) -> Any:
+        def shaped(parts: Iterable[tf.Tensor]) -> List[tf.Tensor]:
+            return [_shaped_like(part, like) for part, like in zip(parts, whole)]
+
+        def gradient(*ds: tf.Tensor) -> List[tf.Tensor]:
+            return shaped(tf.pad(d, paddings[like.shape.ndims]) for d, like in zip(ds, whole))
+
+        return shaped(tf.slice(part, [0] * part.shape.ndims, sizes[part.shape.ndims]) for part in whole), gradient
+
+    return tf.nest.pack_sequence_as(tensors, cut(*tf.nest.flatten(tensors)))
+
+
+def _shaped_like(tensor: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    tensor.set_shape([None, *like.shape[1:]])
+    return tensor
+
+
 def hybrid_decoder(
     decoder: HybridDecoder, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor
 ) -> State:
     """Feeds whole responses [B, K, E] and returns every state, [B, K, ...], zero past a row's length.
 
-    `lengths` must fall from row to row. Then the rows still going are a prefix, and each step
-    drops the finished ones by a slice, which copies nothing.
+    `lengths` must fall from row to row. Then the rows still going are a prefix, and each step drops the others.
     """
     nest = tf.nest
     rows, steps = tf.shape(word_inputs)[0], tf.shape(word_inputs)[1]
-    inputs = tf.TensorArray(tf.float32, steps).unstack(tf.transpose(word_inputs, [1, 0, 2]))
-    going = tf.reduce_sum(tf.cast(tf.sequence_mask(lengths, steps), tf.int32), 0)
+    going = tf.maximum(tf.reduce_sum(tf.cast(tf.sequence_mask(lengths, steps), tf.int32), 0), 1)  # [K]
+    places = tf.cast(tf.where(tf.sequence_mask(going, rows))[:, ::-1], tf.int32)  # each (row, step), step by step
+    inputs = tf.TensorArray(tf.float32, steps, infer_shape=False).split(tf.gather_nd(word_inputs, places), going)
 
     def body(t: tf.Tensor, state: State, sources: Sources, history: State) -> Tuple[Any, ...]:
-        count = tf.maximum(going[t], 1)
+        count = going[t]
+        state, sources = _first_rows((state._replace(x=()), sources), count, tf.shape(state.h)[0] - count)
+        state = decoder.step(state, _shaped_like(inputs.read(t), first.x), sources)
+        written = nest.map_structure(lambda array, part: array.write(t, part), history, state)
+        return t + 1, state._replace(x=()), sources, written
 
-        def prefix(tensor: tf.Tensor) -> tf.Tensor:
-            rank = tensor.shape.ndims
-            cut = tf.slice(tensor, [0] * rank, [count] + [-1] * (rank - 1))
-            cut.set_shape([None, *tensor.shape[1:]])
-            return cut
-
-        state, word_input, sources = nest.map_structure(prefix, (state, inputs.read(t), sources))
-        state = decoder.step(state, word_input, sources)
-        padding = [[0, rows - count], [0, 0]]
-        return (
-            t + 1,
-            state,
-            sources,
-            nest.map_structure(lambda a, part: a.write(t, tf.pad(part, padding)), history, state),
-        )
-
-    empty = nest.map_structure(lambda part: tf.TensorArray(tf.float32, steps, element_shape=part.shape), first)
-    sources = tuple(source._replace(values=()) for source in sources)  # no step reads them
+    empty = nest.map_structure(lambda part: tf.TensorArray(tf.float32, steps, infer_shape=False), first)
+    start = (0, first._replace(x=()), tuple(source._replace(values=()) for source in sources), empty)  # what steps read
     # With a few steps in flight, another core does the part of the gradient that the next step does not wait for.
-    history = tf.while_loop(lambda t, *_: t < steps, body, (0, first, sources, empty), parallel_iterations=3)[-1]
-    return nest.map_structure(lambda array: tf.transpose(array.stack(), [1, 0, 2]), history)
+    history = tf.while_loop(lambda t, *_: t < steps, body, start, parallel_iterations=3)[-1]
+
+    def by_row(array: tf.TensorArray, like: tf.Tensor) -> tf.Tensor:
+        states = tf.scatter_nd(places, array.concat(), [rows, steps, tf.shape(like)[1]])
+        states.set_shape([None, None, like.shape[1]])
+        return states
+
+    return nest.map_structure(by_row, history, first)
 
 
 class WordHead:

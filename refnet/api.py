@@ -18,6 +18,7 @@ from refnet.data import Example, Examples
 from refnet.model import Losses, Model
 from refnet.pretrained.reader import Reader
 from refnet.responses import Quote, Response, Token, describe
+from refnet.runtime.cores import cores
 from refnet.runtime.sessions import refuse_after_fork
 from refnet.settings import Flags, Settings
 from refnet.storage import checkpoints, saved_model
@@ -27,7 +28,7 @@ from refnet.util import UserError, cause_of, log
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
 PathLike = Union[str, "os.PathLike[str]"]
-DECODING_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
+_MOST_STREAMS = 2  # one batch's encoder fills the cores while another's search waits for Python
 
 
 class Answer(NamedTuple):
@@ -40,7 +41,8 @@ class RefNet:
     """A trained model in a graph and session of its own. `load` makes one. Threads may share it."""
 
     def __init__(self, saved: saved_model.SavedModel, settings: Settings, reader: Optional[Reader] = None) -> None:
-        self.settings, self.vocab, self.streams = settings, saved.vocab, DECODING_STREAMS
+        self.settings, self.vocab = settings, saved.vocab
+        self.streams = min(cores(), _MOST_STREAMS)  # batches under way at once
         refuse_after_fork()
         self._reader = reader or (Reader(saved.encoder, settings) if saved.encoder else None)
         self._model = Model(settings, read_width=self._reader.width if self._reader else 0)
@@ -87,12 +89,12 @@ class RefNet:
 
     def _answers(self, batches: Iterable[Batch], with_losses: bool) -> Iterator[Answer]:
         """Each batch's answer, with several under way at once."""
-        with ThreadPoolExecutor(DECODING_STREAMS) as pool:
+        with ThreadPoolExecutor(self.streams) as pool:
             under_way: Deque["Future[Answer]"] = deque()
             try:
                 for batch in batches:
                     under_way.append(pool.submit(self._answer, batch, with_losses))
-                    if len(under_way) > DECODING_STREAMS:
+                    if len(under_way) > self.streams:
                         yield under_way.popleft().result()
                 while under_way:
                     yield under_way.popleft().result()

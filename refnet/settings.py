@@ -56,14 +56,14 @@ PRETRAINED_DEFAULTS: Mapping[str, Any] = {
     "emb_dim": 128,
     "vocab_size": 3000,
     "matching_layer": False,
-    "epoch_num": 8,
+    "epoch_num": 10,
     "lr": 0.003,
     "lr_half_life": 350,
-    "dropout": 0.3,
+    "dropout": 0.5,
     "rand_unif_init_mag": 0.1,
     "trunc_norm_init_std": 0.05,
     "span_choice": "best_overlap",
-    "min_word_probability": 0.4,
+    "min_word_probability": 0.3,
 }
 BEAM_ONLY = ("word_reward", "quote_reward")
 

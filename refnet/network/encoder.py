@@ -54,11 +54,9 @@ def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, fused:
     q, q_state = first_layer("context_encoder", embed(context.ids), context)
     if not settings.parts.background:
         return Encoding((_cut(q, context),), _first_state([q_state], settings))
-    words = embed(background.ids)
+    words = _pretrained_features(read, drop, settings) if read else embed(background.ids)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
-    if read:
-        words += _pretrained_features(read, drop, settings)
     (m, mask), m_state = first_layer("background_encoder", words, background)
     if settings.matching_layer:
         m, _ = layer("modeling_layer1", _match(m, mask, *q), 8 * size, mask)
@@ -108,13 +106,12 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
 
 
 def _pretrained_features(read: Read, drop: Layer, settings: Settings) -> tf.Tensor:
-    """Learned vectors [B, T, E] from a pretrained encoder's for each word and for the question, and from the marks."""
+    """Learned vectors [B, T, E] from a pretrained encoder's for each word, and from its marks."""
 
     def projected(name: str, features: tf.Tensor) -> tf.Tensor:
         return project(features, tf.get_variable(f"pretrained/{name}", [features.shape[2], settings.emb_dim]))
 
-    words, question = drop(tf.cast(read.words, tf.float32)), drop(read.question[:, None])
-    return projected("words", words) + projected("question", question) + projected("marks", _MARK_WEIGHT * read.marks)
+    return projected("words", drop(tf.cast(read.words, tf.float32))) + projected("marks", _MARK_WEIGHT * read.marks)
 
 
 def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:

@@ -6,7 +6,7 @@ One direction is a recurrence over `projected` [B T, Z], a row for each position
 It gives h at each position, [B T, H], and the last c.
 """
 
-from typing import Any, Callable, List, NamedTuple, Tuple
+from typing import Any, Callable, List, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
@@ -91,7 +91,26 @@ def _slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf
         sigmoid_slope(y=f, dy=c_before),
         sigmoid_slope(y=o, dy=tanh_c),
     ]
-    return tanh_slope(y=tanh_c, dy=o), f, tf.concat([*by_gate, tf.zeros_like(z[:, :_SPARE])], 1)
+    return tanh_slope(y=tanh_c, dy=o), f, tf.concat([*by_gate, z[:, 4 * c_before.shape[1].value :]], 1)
+
+
+def _step_back(
+    dc: tf.Tensor, dh: tf.Tensor, slopes: Sequence[tf.Tensor], spare: Sequence[tf.Tensor] = ()
+) -> Tuple[tf.Tensor, tf.Tensor]:
+    """From the gradients of a step's c and h, those of its z and of the c before it."""
+    h_by_c, f, by_gate = slopes
+    dc += dh * h_by_c
+    return tf.concat([dc, dc, dc, dh, *spare], 1) * by_gate, dc * f
+
+
+def differentiable_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
+    """`lstm_step` with that gradient, which takes a third of the ops of the automatic one."""
+
+    @tf.custom_gradient
+    def step(z: tf.Tensor, c: tf.Tensor) -> Any:
+        return tuple(lstm_step(z, c)), lambda dc, dh: _step_back(dc, dh, _slopes(z, c))
+
+    return LstmState(*step(z, c))
 
 
 def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
@@ -134,11 +153,10 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
             def backward(turn: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, history: Any) -> Tuple[Any, ...]:
                 given = tf.gather(d_outputs, tf.gather(by_turn, turn, axis=axis), axis=axis)
                 steps, dzs = list(zip(*map(by_step, (given, *_slopes(zs.read(turn), cs.read(turn)))))), []
-                for d_output, h_by_c, f, by_gate in reversed(steps):
-                    dh += d_output
-                    dc += dh * h_by_c
-                    dzs.append(tf.concat([dc, dc, dc, dh, d_spare], 1) * by_gate)
-                    dc, dh = dc * f, tf.matmul(dzs[-1], transposed)
+                for d_output, *slopes in reversed(steps):
+                    dz, dc = _step_back(dc, dh + d_output, slopes, [d_spare])
+                    dh = tf.matmul(dz, transposed)
+                    dzs.append(dz)
                 return dc, dh, history.write(turn, tf.concat(dzs[::-1], axis))
 
             dz = by_position(

@@ -7,12 +7,12 @@ Shapes: B rows, T background tokens, K decoder steps, C candidate words, H hidde
 
 from typing import NamedTuple, Optional, Sequence, Tuple, Union
 
-from refnet.attention_util import masked
+from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP, UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
-from refnet.network.encoder import Encoding, Inputs, encode
+from refnet.network.encoder import Inputs, encode
 from refnet.network.layers import dropout, small_variable
 from refnet.settings import Settings
 
@@ -25,14 +25,6 @@ class Memory(NamedTuple):
     background: tf.Tensor  # [B, T], extended ids
     sources: Tuple[Source, ...]
     span_source: Tuple[SpanSource, ...]
-
-
-def _answerable_logit(encoding: Encoding, more: Sequence[tf.Tensor]) -> tf.Tensor:
-    """The log-odds [B] that the background has an answer, from the strongest of each feature anywhere in it."""
-    values, mask = encoding.texts[0]
-    features = tf.concat([tf.reduce_max(masked(values, mask[:, :, None]), 1), encoding.first_state.h, *more], 1)
-    with tf.variable_scope(ANSWERABILITY, initializer=tf.zeros_initializer()):
-        return tf.nn.xw_plus_b(features, tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1]))[:, 0]
 
 
 class Network:
@@ -50,13 +42,23 @@ class Network:
                 self._words = WordHead(settings)
             if parts.spans:
                 self._spans = SpanHead(settings)
+            texts = tuple(text._replace(values=drop(text.values)) for text in encoding.texts)
+            self.encoding = encoding._replace(texts=texts)
+            span_source = (self._spans.source(*texts[0]),) if parts.spans else ()
+            self.memory = Memory(inputs.background.ids, self._decoder.sources(self.encoding), span_source)
             if settings.answerability:
-                self.answerable_logit = _answerable_logit(encoding, [drop(inputs.read.question)] if inputs.read else [])
-        self.encoding = encoding._replace(
-            texts=tuple(text._replace(values=drop(text.values)) for text in encoding.texts)
-        )
-        span_source = (self._spans.source(*self.encoding.texts[0]),) if parts.spans else ()
-        self.memory = Memory(inputs.background.ids, self._decoder.sources(self.encoding), span_source)
+                self.answerable_logit = self._answerable_logit([drop(inputs.read.question)] if inputs.read else [])
+
+    def _answerable_logit(self, more: Sequence[tf.Tensor]) -> tf.Tensor:
+        """The log-odds [B] that there is an answer, from the background where a quote would start, else all of it."""
+        (values, mask), h = self.encoding.texts[0], self.encoding.first_state.h
+        evenly = tf.nn.softmax(masked(tf.zeros_like(mask, tf.float32), mask))
+        weights = self.point(h, self.memory)[0] if self.memory.span_source else evenly
+        features = tf.concat([weighted_sum(weights, values), *more], 1)
+        with tf.variable_scope(ANSWERABILITY, initializer=tf.zeros_initializer()):
+            return tf.nn.xw_plus_b(features, tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1]))[
+                :, 0
+            ]
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK)))

@@ -8,13 +8,12 @@ from typing import Any, Iterator, List, Mapping, Optional, Sequence, Tuple
 import numpy as np
 
 from refnet.backend import CallableOptions, tf
+from refnet.runtime.cores import cores
 from refnet.runtime.devices import USE_THE_CPU, Gpu, choose_gpu, confined_to, device_warning
 from refnet.util import UserError, log
 
-# A BiLSTM's directions fill two cores, and splitting each op as well would only cost.
-_WHOLE_OPS = (os.cpu_count() or 1) <= 2
-if _WHOLE_OPS:  # or a process's first session would set the threads of all, and with them the order of sums
-    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+# Or a process's first session would set the threads of all, and with them the order of sums.
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 
 @lru_cache(maxsize=None)
@@ -30,8 +29,9 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None, whole_ops: bool = Tr
     chosen = choose_gpu(gpu)
     config = confined_to(chosen)
     config.allow_soft_placement = True
-    if _WHOLE_OPS and whole_ops:
-        config.intra_op_parallelism_threads = 1
+    # A BiLSTM's directions fill two cores, and splitting each op as well would only cost.
+    config.intra_op_parallelism_threads = 1 if whole_ops and cores() <= 2 else cores()
+    config.inter_op_parallelism_threads = cores()
     # The graph is written in its fast form. Grappler would add seconds to the launch, and would
     # regroup sums into an op whose order of addition varies from run to run.
     config.graph_options.rewrite_options.disable_meta_optimizer = True

@@ -12,7 +12,7 @@ from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
 from refnet.util import UserError, is_within, log
 
-_BATCH_TOKENS = 19_200  # of background
+_BATCH_STATES = 16 * 300 * 256  # background tokens times hidden size, which decoding's memory follows
 
 
 class SavedModel(NamedTuple):
@@ -51,8 +51,9 @@ class SavedModel(NamedTuple):
 
 
 def _decoding_batch_size(settings: Settings) -> int:
-    """Up to four times training's, since the rows of a batch share each reading of the vocabulary's weights."""
-    return max(settings.batch_size, min(_BATCH_TOKENS // settings.max_bac_enc_steps, 4 * settings.batch_size))
+    """Up to four times training's for a small model, since the rows of a batch share each op's fixed cost."""
+    rows = _BATCH_STATES // (settings.max_bac_enc_steps * settings.hidden_dim)
+    return max(settings.batch_size, min(rows, 4 * settings.batch_size))
 
 
 def named_by(flags: Flags) -> SavedModel:
