@@ -1,5 +1,6 @@
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
+PYTEST := $(PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 PYTHON_VERSIONS ?= 3.7 3.6
 
 .PHONY: demo test test-quick lint bench wheel test-package test-image test-horovod
@@ -8,10 +9,10 @@ demo: $(VENV)/.requirements
 	$(PYTHON) run_summarization.py --mode=demo
 
 test: $(VENV)/.requirements-dev
-	$(PYTHON) -m pytest -q
+	$(PYTEST)
 
 test-quick: $(VENV)/.requirements-dev
-	$(PYTHON) -m pytest -q -m 'not slow and not horovod'
+	$(PYTEST) -m 'not slow and not horovod'
 
 lint: $(VENV)/.requirements-dev
 	$(PYTHON) -m ruff check .

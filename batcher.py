@@ -51,7 +51,7 @@ class Read(NamedTuple):
     marks: Any  # [T, MARKS]
 
 
-Reader = Callable[[Example], Read]
+ReadFunction = Callable[[Example], Read]
 
 
 class _Row(NamedTuple):
@@ -111,7 +111,7 @@ class Batch:
         vocab: Vocab,
         settings: Settings,
         positions: Optional[Sequence[int]] = None,
-        reader: Optional[Reader] = None,
+        reader: Optional[ReadFunction] = None,
     ) -> None:
         encoded = [_encode(example, vocab, settings) for example in examples]
         order = sorted(range(len(examples)), key=lambda row: -len(encoded[row].targets))
@@ -175,7 +175,7 @@ class Batcher:
         settings: Settings,
         epoch: Optional[int] = None,
         skip: int = 0,
-        reader: Optional[Reader] = None,
+        reader: Optional[ReadFunction] = None,
     ) -> None:
         self._dataset, self._vocab, self._settings = dataset, vocab, settings
         self._epoch, self._skip, self._reader = epoch, skip, reader

@@ -56,6 +56,9 @@ class Peeked(NamedTuple):
     best: Hypothesis
     others: Offers
 
+    def offers(self) -> Offers:
+        return itertools.chain([self.best], self.others)
+
 
 def _peeked(offers: Offers) -> Optional[Peeked]:
     return next((Peeked(best, offers) for best in offers), None)
@@ -87,10 +90,13 @@ class Repeats:
 
     def first(self, more: Sequence[int]) -> Optional[int]:
         """The index of the first token in `more` that would break it."""
+        if not self.n:
+            return None
         text, added, written = (*self._tokens, *more), set(), len(self._tokens)
-        for end in range(max(written + 1, self.n), len(text) + 1) if self.n else ():
+        for end in range(max(written + 1, self.n), len(text) + 1):
             run = text[end - self.n : end]
-            if run in self._seen or (len(set(run)) == 1 and end - self.n < written if self.mild else run in added):
+            stutters = len(set(run)) == 1 and end - self.n < written
+            if run in self._seen or (stutters if self.mild else run in added):
                 return end - 1 - written
             added.add(run)
         return None
@@ -125,25 +131,27 @@ class Beam:
     def choices(
         self, parent: Hypothesis, switch: np.ndarray, spans: Optional[Peeked], words: Optional[Peeked]
     ) -> List[Offers]:
-        """A wide beam weighs both kinds of action. Greedy search takes the word, if it asked for one and it will do."""
-        if self._settings.beam_size == 1 and words:
-            can_do_without = spans or len(parent.tokens) >= max(self._min_length, 1)
-            unlikely = words.best.actions[-1].certainty < self._settings.min_word_probability
-            spans, words = (spans, None) if unlikely and can_do_without and self._can_quote else (None, words)
-        stop = parent.then(Action(STOP, switch, certainty=0), [], _log(0))  # all that is left, if nothing else is
-        return [itertools.chain([each.best], each.others) for each in (spans, words) if each] or [iter([stop])]
+        """A wide beam weighs both kinds of action. Greedy search, offered both, takes the word if it is likely."""
+        if self._settings.beam_size == 1 and spans and words:
+            return [(spans if self._is_unlikely(words.best.actions[-1].certainty) else words).offers()]
+        if spans or words:
+            return [each.offers() for each in (spans, words) if each]
+        return [iter([parent.then(Action(STOP, switch, certainty=0), [], _log(0))])]  # all else is ruled out
+
+    def _is_unlikely(self, probability: float) -> bool:
+        return self._settings.beam_size == 1 and probability < self._settings.min_word_probability
 
     def words(self, parent: Hypothesis, switch: np.ndarray, words: np.ndarray, *parts: np.ndarray) -> Offers:
         """The parent's extensions by a word, from the candidates' predicted and copied parts. STOP is the first."""
         (predicted, copied), repeats = parts, Repeats(parent.tokens, self._settings)
-        gains = _log(predicted + copied) + self._settings.word_reward
-        skipped = {STOP} if len(parent.tokens) < self._min_length else set()
-        for index in [0] if self._only_quotes else np.argsort(-(predicted + copied), kind="stable"):
+        probabilities, may_stop = predicted + copied, len(parent.tokens) >= self._min_length
+        gains, skipped = _log(probabilities) + self._settings.word_reward, set() if may_stop else {STOP}
+        for index in [0] if self._only_quotes else np.argsort(-probabilities, kind="stable"):
+            if may_stop and self._is_unlikely(probabilities[index]) and parent.has_quoted:
+                index = 0
             word = int(words[index])
             if word not in skipped and repeats.first([word]) is None:
-                action = Action(
-                    word, switch, bool(copied[index] > predicted[index]), float(predicted[index] + copied[index])
-                )
+                action = Action(word, switch, bool(copied[index] > predicted[index]), float(probabilities[index]))
                 yield parent.then(action, [] if word == STOP else [word], gains[index])
             skipped.add(word)
 
@@ -192,6 +200,8 @@ def _next_actions(
     model: Model, encoded: Encoded, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
 ) -> List[Tuple[Beam, Offers]]:
     """What the deciding hypotheses can do next. A head runs only on the rows that may use it."""
+    if not deciding:
+        return []
     beams, parents = zip(*deciding)
     rows = np.array([beam.row for beam in beams])
     decision = model.run_switcher(encoded, rows, _take(state, [parent.slot for parent in parents]))
@@ -237,8 +247,9 @@ def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings
                 offers[beam].append(iter([hypothesis]))
             else:
                 deciding.append((beam, hypothesis))
-        for beam, extensions in _next_actions(model, encoded, state, deciding, settings) if deciding else ():
+        for beam, extensions in _next_actions(model, encoded, state, deciding, settings):
             offers[beam].append(extensions)
         while offers:
-            Beam.keep_best(*offers.popitem())
+            beam, its_offers = offers.popitem()  # which frees them, one beam at a time
+            beam.keep_best(its_offers)
     return [beam.finished() for beam in beams]

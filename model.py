@@ -67,13 +67,17 @@ class Losses:
         self._counts += counts
         return self
 
+    @property
+    def counted(self) -> bool:
+        return bool(self._counts.any())
+
     def means(self) -> Dict[str, float]:
-        """The named losses and their total, if anything was counted."""
+        """The named losses and their total."""
         means = (self._sums / np.maximum(self._counts, 1)).tolist()
         terms = {f"{name}_loss": mean for name, mean in zip(Counts._fields, means)}
         if not self._counts[-1]:
             del terms["answerability_loss"]
-        return {"total_loss": sum(means), **terms} if self._counts.any() else {}
+        return {"total_loss": sum(means), **terms}
 
 
 class NotFinite(ArithmeticError):

@@ -13,7 +13,6 @@ from refnet.beam_search import beam_search
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
 from refnet.corpus.records import Record
-from refnet.corpus.turns import Reading
 from refnet.data import Example, Examples
 from refnet.model import Losses, Model
 from refnet.pretrained.reader import Reader
@@ -41,7 +40,7 @@ class RefNet:
     """A trained model in a graph and session of its own. `load` makes one. Threads may share it."""
 
     def __init__(self, saved: saved_model.SavedModel, settings: Settings, reader: Optional[Reader] = None) -> None:
-        self.settings, self.vocab = settings, saved.vocab
+        self.settings, self.vocab, self._reading = settings, saved.vocab, saved.reading
         self.streams = min(cores(), _MOST_STREAMS)  # batches under way at once
         refuse_after_fork()
         self._reader = reader or (Reader(saved.encoder, settings) if saved.encoder else None)
@@ -62,7 +61,9 @@ class RefNet:
         limit = self.settings.max_bac_enc_steps
         records = (Record(value, f"conversation {number}") for number, value in enumerate(conversations, 1))
         turns = (
-            turn._replace(response=None, references=()) for record in records for turn in questions(record, Reading())
+            turn._replace(response=None, references=())
+            for record in records
+            for turn in questions(record, self._reading)
         )
         examples = [convert(turn, limit).example for turn in turns]
         shortened = sum(example.shortened for example in examples)

@@ -142,7 +142,7 @@ def _confidence(certainty: float, p_answerable: Optional[float]) -> float:
     if p_answerable is None:
         return certainty
     answering = p_answerable * certainty
-    return answering and answering / (answering + 1 - p_answerable)
+    return answering / (answering + 1 - p_answerable) if answering else 0.0
 
 
 def _mean_certainty(hypothesis: Hypothesis) -> float:

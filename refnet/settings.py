@@ -3,9 +3,9 @@
 import math
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Dict, Generic, Iterable, List, Mapping, NamedTuple, Optional, Sequence, TypeVar
+from typing import Any, Dict, Generic, Iterable, List, Mapping, NamedTuple, Optional, Sequence, Set, TypeVar
 
-from refnet.util import UserError
+from refnet.util import UserError, log
 
 T = TypeVar("T")
 
@@ -16,6 +16,7 @@ BACKGROUNDS = ("mixed-short", "oracle", "mixed-long")
 _TRAIN, _ANSWER = "train reproduce demo", "decode chat serve"
 _MODEL = f"{_TRAIN} eval {_ANSWER}"
 _MODES_OF_ROLE = {ARCHITECTURE: _MODEL, DATA: _MODEL, TRAINING: _TRAIN, SEARCH: f"{_ANSWER} reproduce demo"}
+TRAINING_MODES, MODEL_MODES = _TRAIN.split(), _MODEL.split()
 _POSITIVE = 1e-30
 
 
@@ -39,13 +40,13 @@ MODELS = {
 }
 
 
-_WITHOUT_PART: Sequence[Mapping[str, Any]] = (
-    {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
-    {"matching_layer": False},
-    {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
-    {},
-    {"multi_hop_span_pre_mode": "mlp", "span_choice": "likeliest", "min_word_probability": 0.0},
-)
+# For each part, the settings that a model without it skips, and the values that say so.
+_WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
+    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
+    "matching": {"matching_layer": False},
+    "words": {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
+    "spans": {"multi_hop_span_pre_mode": "mlp", "span_choice": "likeliest", "min_word_probability": 0.0},
+}
 
 # What a new experiment on a user's own conversations takes in place of the published code's defaults.
 OWN_DATA_DEFAULTS: Mapping[str, Any] = {"same_start": True, "overlap_feature": True, "avoid_loops": True}
@@ -65,7 +66,11 @@ PRETRAINED_DEFAULTS: Mapping[str, Any] = {
     "span_choice": "best_overlap",
     "min_word_probability": 0.3,
 }
-BEAM_ONLY = ("word_reward", "quote_reward")
+
+
+def idle_at(beam_size: int) -> Set[str]:
+    """The search settings that do nothing at a width."""
+    return {"word_reward", "quote_reward"} if beam_size == 1 else {"span_choice", "min_word_probability"}
 
 
 class Setting(Generic[T]):
@@ -167,8 +172,8 @@ class Settings:
     @property
     def skipped(self) -> Dict[str, Any]:
         """The settings that this model has no part for, with the values that say so."""
-        by_part = zip(self.parts, _WITHOUT_PART)
-        return {name: value for has_it, values in by_part if not has_it for name, value in values.items()}
+        lacking = (values for part, values in _WITHOUT_PART.items() if not getattr(self.parts, part))
+        return {name: value for values in lacking for name, value in values.items()}
 
     def values(self, names: Iterable[str]) -> Dict[str, Any]:
         """Some of the settings, by name."""
@@ -188,12 +193,18 @@ class Settings:
             raise UserError("--last_turn_alone needs --pretrained_encoder")
         if settings.n_best > settings.beam_size:
             raise UserError(f"--n_best={settings.n_best} needs a --beam_size of at least that")
-        for name in BEAM_ONLY if settings.beam_size == 1 else ():
-            if name in values:
-                raise UserError(f"--{name} weighs a beam's responses, so it needs a --beam_size above 1")
-        if not {"both": True, "quote": settings.parts.spans, "generate": settings.parts.words}[settings.actions]:
+        for name in values.keys() & idle_at(settings.beam_size):
+            needed = "a --beam_size above 1" if settings.beam_size == 1 else "--beam_size=1"
+            raise UserError(f"--{name} changes no response at this width: it needs {needed}")
+        if (settings.actions, False) in (("quote", settings.parts.spans), ("generate", settings.parts.words)):
             raise UserError(f"--model={settings.model} has no part for --actions={settings.actions}")
         return settings
+
+    def say_what_is_skipped(self, given: Mapping[str, Any]) -> None:
+        """Names the given settings that this model has no part for."""
+        skipped = [f"--{name}" for name, off in self.skipped.items() if given.get(name, off) != off]
+        if skipped:
+            log.warning(f"--model={self.model} has no part for {', '.join(skipped)}")
 
     def refuse_changes(self, given: Mapping[str, Any], fixed: Iterable[str], owner: str) -> None:
         """Names each fixed setting for which another value was given than `owner` has."""
@@ -230,8 +241,8 @@ class Flags:
         self.mode, self.given = mode, checked(given, TABLE)
         self.settings = {name: value for name, value in self.given.items() if name in SETTINGS}
         vars(self).update(self.given)
-        for background in self.listed("background") if mode == "reproduce" else filter(None, [self.background]):
-            if background not in BACKGROUNDS:
+        for background in self.listed("background") if mode == "reproduce" else [self.background]:
+            if background not in ("", *BACKGROUNDS):
                 raise UserError(f"--background must be one of {', '.join(BACKGROUNDS)}, not {background!r}")
 
     def listed(self, name: str) -> List[str]:
@@ -270,3 +281,9 @@ def checked(values: Mapping[str, Any], table: Mapping[str, Setting[Any]]) -> Dic
     for name in values.keys() - table.keys():
         raise UserError(f"there is no setting called {name}")
     return {name: table[name].checked(name, value) for name, value in values.items()}
+
+
+def as_flags(values: Mapping[str, Any]) -> str:
+    """Settings as they would be typed."""
+    flags = (f"--{'no' * (not v)}{name}" if isinstance(v, bool) else f"--{name}={v}" for name, v in values.items())
+    return " ".join(flags)

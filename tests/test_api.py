@@ -1,5 +1,6 @@
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -112,3 +113,12 @@ def test_a_forked_process_is_refused_rather_than_left_to_hang(tiny_model):
 def test_chat_without_standard_input(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
     assert "standard input is closed" in fails("chat", background_path=tmp_path)
+
+
+def test_a_copied_checkpoint_answers_as_its_experiment_does(experiment, tmp_path):
+    for path in experiment.glob("train/model.ckpt-10.*"):
+        shutil.copy(path, tmp_path)
+    copied = refnet.load(None, tmp_path / "model.ckpt-10", experiment / "data/vocab", max_dec_steps=12)
+    assert copied.respond(BACKGROUND, CONTEXT) == refnet.load(None, experiment / "train/model.ckpt-10").respond(
+        BACKGROUND, CONTEXT
+    )

@@ -161,3 +161,4 @@ def test_an_unlikely_word_gives_way_to_a_quote_or_to_the_end(tiny_model):
     usual, careful = (answers(searching(tiny_model, min_word_probability=least))[0] for least in (0, 1))
     assert any(token.origin != "quoted" for response in usual for token in response.tokens)
     assert all(response.quotes and response.spans == response.response for response in careful)
+    assert min(response.score for response in careful) > -30

@@ -96,3 +96,10 @@ def test_the_optional_parts_train_and_are_recognised(tiny_model, tmp_path):
     found = architecture(weights, tmp_path)
     assert found == {name: getattr(model.settings, name) for name in found}
     assert found["max_bac_enc_steps"] == 17
+
+
+def test_a_batch_with_nothing_to_learn_from_has_no_loss(training, tiny_model):
+    batch = Batch(
+        [e._replace(response=None, answerable=False, **NO_SPAN) for e in EXAMPLES], tiny_model.vocab, training.settings
+    )
+    assert assert_finite_step(training, batch)["total_loss"] == 0

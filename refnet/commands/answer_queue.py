@@ -42,8 +42,9 @@ class AnswerQueue:
         except Exception as error:
             if len(requests) == 1:
                 requests[0][1].set_exception(error)
-            for request in requests if len(requests) > 1 else ():
-                self._answer([request])
+            else:
+                for request in requests:
+                    self._answer([request])
         else:
             for (_, future), (_, response) in zip(requests, answers):
                 future.set_result(response)

@@ -3,7 +3,7 @@
 import glob
 import os
 from pathlib import Path
-from typing import Callable, Iterator, List, Optional, Tuple
+from typing import Callable, Iterator, List, Optional, Sequence, Tuple
 
 from refnet.commands.decode import Decoding
 from refnet.scoring import tables
@@ -37,18 +37,21 @@ def _row(text: str) -> Optional[Tuple[str, List[Path]]]:
     return (name.strip(), _matches(pattern.strip())) if name.strip() and _matches(pattern.strip()) else None
 
 
+def _first_row(pieces: Sequence[str]) -> Tuple[int, str, List[Path]]:
+    """How many of the pieces between commas make the first row, since a path may have commas; its name and runs."""
+    for count in range(1, len(pieces) + 1):
+        row = _row(",".join(pieces[:count]).strip())
+        if row:
+            return count, row[0], row[1]
+    raise UserError(f"--runs: no file or folder matches {pieces[0]!r}")
+
+
 def _rows(listed: str) -> Iterator[Tuple[str, str, List[Path]]]:
-    """Each row's name, text and runs. A path that exists is one, even if it has commas."""
+    """Each row's name, text and runs."""
     pieces = listed.strip(", ").split(",")
     while pieces:
-        for count in range(len(pieces), 0, -1):
-            text = ",".join(pieces[:count]).strip()
-            row = _row(text) if count == 1 or _row(pieces[0].strip()) is None else None
-            if row:
-                break
-        if not row:
-            raise UserError(f"--runs: no file or folder matches {pieces[0]!r}")
-        yield row[0], text, row[1]
+        count, name, runs = _first_row(pieces)
+        yield name, ",".join(pieces[:count]).strip(), runs
         del pieces[:count]
 
 
@@ -65,7 +68,7 @@ def read_run(output: Path, root: Optional[Path], split: Callable[[str], List[str
 def _output_of(path: Path) -> Tuple[Path, Optional[Path]]:
     """The responses that a path stands for, decoded now if need be, and the experiment that they may be from."""
     if Experiment.exists(path):
-        return Decoding.of(Flags("decode", log_root=path, exp_name=".")).output(), path
+        return Decoding.of(Flags("decode", log_root=path.resolve().parent, exp_name=path.resolve().name)).output(), path
     output = path / OUTPUT if path.is_dir() else path
     if not output.is_file():
         raise UserError(f"{path} is no experiment, and has no {OUTPUT}")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Dict, NamedTuple, Optional, Sequence
 
 from refnet.api import RefNet
-from refnet.commands.evaluation import Evaluation
+from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
-from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
+from refnet.corpus.turns import Reading
 from refnet.scoring.pages.report import Report
 from refnet.scoring.references import MultiReferences, multi_references
 from refnet.scoring.scorer import table
@@ -49,7 +49,7 @@ class Decoding(NamedTuple):
             files = list(filter(None, [experiment and experiment.split("test")]))
             if not files:
                 raise UserError("the model has no test split of its own: give --data_path")
-        reading = Reading(flags.background or trained_with or DEFAULT_BACKGROUND) if data and data.raw else None
+        reading = Reading(flags.background or saved.reading.background_setting) if data and data.raw else None
         if not reading and flags.background not in ("", (data and data.background) or trained_with):
             raise UserError(f"--background={flags.background} needs Holl-E's raw files: {files[0]} is prepared already")
         variant = reading.background_setting if reading and reading != Reading() else None
@@ -99,7 +99,7 @@ class Decoding(NamedTuple):
             scores = evaluation.scores()
             how = {"checkpoint": str(self.saved.checkpoint), "search": self.settings.values(_DECODING)}
             report.finish(scores, {**how, "input": [str(path) for path in self.files]})
-        evaluation.warn_if_monotonous()
+        evaluation.warn_if_useless(scores)
         if scores:
             write_json(staging / SCORES, {**scores, **how})
         if "bleu" not in scores:

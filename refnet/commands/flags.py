@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Dict, List, Mapping, Sequence, Tuple
 
 from refnet.backend import tf
-from refnet.settings import BEAM_ONLY, COMMAND, ROLES, TABLE, TRAINING, Flags, Setting, with_role
+from refnet.settings import COMMAND, MODEL_MODES, ROLES, TABLE, TRAINING, Flags, Setting, idle_at, with_role
 from refnet.util import UserError, abridged, read_text
 
 _MAX_FILE_BYTES = 1_000_000
@@ -84,7 +84,7 @@ def _read(arguments: List[str]) -> Dict[str, Any]:
 
 def _takes(mode: str, name: str) -> bool:
     """Besides what it uses, a mode takes an experiment's name, and how a model was trained, which it checks."""
-    setting, loads_a_model = TABLE[name], mode in TABLE["hidden_dim"].modes
+    setting, loads_a_model = TABLE[name], mode in MODEL_MODES
     return mode in setting.modes or name in ("log_root", "exp_name") or (setting.role == TRAINING and loads_a_model)
 
 
@@ -102,7 +102,9 @@ def parse(argv: List[str], modes: Sequence[str]) -> Flags:
             raise UserError(f"--{name} is empty")
         if name in typed and not _takes(mode, name):
             raise UserError(f"--mode={mode} does not use --{name}, which is for {', '.join(setting.modes)}")
-        idle = mode not in setting.modes or (name in BEAM_ONLY and given.get("beam_size", 1) == 1)
+        idle = mode not in setting.modes or (
+            mode not in ("train", "eval") and name in idle_at(given.get("beam_size", 1))
+        )
         if name in typed or not idle:
             used[name] = Path(os.path.expanduser(value)) if setting.kind is Path else value
     return Flags(mode, **used)

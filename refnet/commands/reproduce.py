@@ -8,12 +8,12 @@ from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
 from tqdm import tqdm
 
 from refnet.commands import compare, train
+from refnet.commands.answering import Decoded
 from refnet.commands.decode import Decoding
-from refnet.commands.evaluation import Decoded
 from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import Reading
-from refnet.data import Dataset
+from refnet.data import Dataset, Example
 from refnet.responses import Response
 from refnet.runtime.workers import Workers
 from refnet.scoring import comparison, published, tables
@@ -22,7 +22,7 @@ from refnet.scoring.sentence_baseline import best_sentence
 from refnet.settings import Flags, Settings
 from refnet.storage import results
 from refnet.storage.experiment import Experiment, sole_trainer
-from refnet.storage.grid import Cell, Grid
+from refnet.storage.grid import Grid, Run
 from refnet.storage.new_experiment import open_for_training
 from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
@@ -70,22 +70,28 @@ def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
                 multi.require(example.example_id)
 
 
-def _steps_left(grid: Grid, cell: Cell, like: Experiment) -> int:
-    root = grid.root / cell.name
+def _steps_left(grid: Grid, run: Run, like: Experiment) -> int:
+    root = grid.root / run.name
     done = max(Experiment.open(root).steps(), default=0) if Experiment.exists(root) else 0
     return max(like.last_step - done, 0)
 
 
 def _train(grid: Grid) -> None:
-    for number, cell in enumerate(grid.cells):
-        flags = grid.flags("train", cell)
+    for number, run in enumerate(grid.runs):
+        flags = grid.flags("train", run)
         with sole_trainer(flags.root):
             experiment = open_for_training(flags)
             waiting = experiment.unscored_steps() and experiment.split("val")
             if waiting or not experiment.is_finished(max(experiment.steps(), default=0)):
-                log.info(f"\nRun {number + 1} of {len(grid.cells)}: {flags.root}")
-                clock = _Clock(sum(_steps_left(grid, later, experiment) for later in grid.cells[number:]))
+                log.info(f"\nRun {number + 1} of {len(grid.runs)}: {flags.root}")
+                clock = _Clock(sum(_steps_left(grid, later, experiment) for later in grid.runs[number:]))
                 train.lead(experiment, Workers(), flags, clock)
+
+
+def _sentence_line(example: Example) -> str:
+    tokens, text = best_sentence(example)
+    response = Response(text=text, quotes=[], response=tokens, spans=tokens, actions=[], score=0, tokens=[])
+    return json.dumps(Decoded(example, response, scores={}).fields(n_best=False)) + "\n"
 
 
 def _sentence_baseline(grid: Grid, background: str) -> Path:
@@ -94,15 +100,10 @@ def _sentence_baseline(grid: Grid, background: str) -> Path:
     files = (grid.data if reading else grid.data_for(background)).split("test")
     folder, job = grid.root / "-".join(filter(None, ("sentence", background))), Job("reproduce", Source.of(files))
     if not results.is_done(folder, job):
-        settings = Settings(max_bac_enc_steps=2**30)
-        with as_dataset(files, reading, Tally("test", settings)) as dataset, results.results_folder(
-            folder, job, [OUTPUT]
-        ) as staging:
-            lines = []
-            for example in dataset:
-                text = " ".join(best_sentence(example))
-                lines.append(json.dumps(Decoded(example, Response(text, [], text, text, [], 0, []), {}).fields(False)))
-            (staging / OUTPUT).write_text("\n".join(lines) + "\n")
+        with as_dataset(files, reading, Tally("test", Settings(max_bac_enc_steps=2**30))) as dataset:
+            text = "".join(map(_sentence_line, dataset))
+        with results.results_folder(folder, job, [OUTPUT]) as staging:
+            (staging / OUTPUT).write_text(text)
     return folder / OUTPUT
 
 
@@ -113,7 +114,7 @@ def _rows(grid: Grid) -> Iterator[Row]:
         return f"{name} ({background})" if len(grid.backgrounds) > 1 else name
 
     def row(model: str, background: str, variant: str = "", **search: Any) -> Row:
-        flags = [grid.flags("decode", Cell(background, model, seed), **search) for seed in grid.seeds]
+        flags = [grid.flags("decode", Run(background, model, seed), **search) for seed in grid.seeds]
         outputs = [Decoding.of(each).output() for each in flags]
         return Row(
             named(model + variant, background), "" if variant else model, background, outputs, [f.root for f in flags]
@@ -123,7 +124,7 @@ def _rows(grid: Grid) -> Iterator[Row]:
         yield from (row(model, background) for model in grid.models)
     for background in grid.backgrounds:
         if "refnet" in grid.models:
-            same = Experiment.open(grid.root / Cell(background, "refnet", grid.seeds[0]).name).settings.same_start
+            same = Experiment.open(grid.root / Run(background, "refnet", grid.seeds[0]).name).settings.same_start
             yield row("refnet", background, ", only quoting", actions="quote")
             yield row("refnet", background, ", only generating", actions="generate")
             yield row("refnet", background, ", the paper's start" if same else ", same start", same_start=not same)
@@ -137,16 +138,11 @@ def _published(grid: Grid, rows: Sequence[Row], compared: comparison.Comparison)
     ids = [line.example_id for line in compared.systems[0].runs[0].lines]
     if not published.is_holl_e_test(ids) or grid.training_records(grid.backgrounds[0]) != published.TRAIN_EXAMPLES:
         return []
-    setting = Experiment.open(grid.root / grid.cells[0].name).origin.background
+    setting = Experiment.open(grid.root / grid.runs[0].name).origin.background
+    if not (setting or grid.backgrounds[0]):
+        log.warning("This is Holl-E. For all its published figures, say which setting it has with --background.")
     ours = {(row.model, row.background or setting): cells for row, cells in zip(rows, compared.table["rows"])}
-    backgrounds = [background or setting for background in grid.backgrounds]
-    found = []
-    for background, model, scores in published.published(backgrounds):
-        cells = ours.get((model.lower(), backgrounds[0] if background == "none" else background), {})
-        differences = {name: round(cells[name]["mean"] - scores[name], 2) for name in scores if name in cells}
-        name = model if background == "none" else f"{model} ({background})"
-        found.append({"name": name, "scores": scores, "differences": differences})
-    return found
+    return published.beside(ours, [background or setting for background in grid.backgrounds])
 
 
 def _table(grid: Grid, rows: Sequence[Row], flags: Flags, multi: Optional[MultiReferences]) -> tables.Table:
@@ -170,10 +166,10 @@ def run(flags: Flags) -> None:
     for model in grid.models:
         Settings().replace(**{**flags.settings, "model": model})
     results.claim(grid.root / "table", Job("reproduce", Source([], "")), compare.FILES)
-    count = len(grid.cells)
+    count = len(grid.runs)
     log.info(f"Plan: prepare {grid.data.path}; train, validate and decode {count} run{'s' * (count > 1)}; compare.")
-    for cell in grid.cells:
-        root = grid.root / cell.name
+    for each in grid.runs:
+        root = grid.root / each.name
         steps = Experiment.open(root).steps() if Experiment.exists(root) else []
         log.info(f"  {root}" + (f", now at step {steps[-1]}" if steps else ""))
     _prepare(grid, multi)

@@ -6,7 +6,6 @@ from typing import Any
 from refnet.api import RefNet
 from refnet.commands.answer_queue import MAX_WAITING
 from refnet.commands.web_app import WebApp, is_loopback
-from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
 from refnet.scoring.pages.chat import chat_page
 from refnet.settings import Flags
 from refnet.storage import saved_model
@@ -36,13 +35,12 @@ def _listening(host: str, port: int) -> Any:
 def run(flags: Flags) -> None:
     saved = saved_model.named_by(flags)
     settings = saved.settings_with(flags.settings)
-    reading = Reading((saved.experiment and saved.experiment.origin.background) or DEFAULT_BACKGROUND)
     server = _listening(flags.host, flags.port)
     try:
         model = RefNet(saved, settings)
         model.respond("The first answer is slow.", "Which is?")
         address, port = server.bind_addr[:2]
-        server.wsgi_app = WebApp(model, reading, chat_page(settings), is_loopback(address))
+        server.wsgi_app = WebApp(model, saved.reading, chat_page(settings), is_loopback(address))
         if not is_loopback(address):
             log.warning("There is no login: anyone who can reach this port can use the model.")
         print(

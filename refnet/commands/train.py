@@ -70,17 +70,18 @@ def lead(experiment: Experiment, workers: Workers, flags: Flags, on_step: Callab
     with closing(Summaries(experiment.train_dir)) as summaries, closing(trainer):
         while True:
             try:
-                for entry in validator.score_pending() if validator else ():
-                    summaries.add("validation", entry, entry["step"])
+                scored = validator.score_pending() if validator else []
             except OtherValidationData:
                 log.warning("Leaving validation to --mode=eval, which has scored this experiment on other data.")
-                validator = None
+                validator, scored = None, []
+            for entry in scored:
+                summaries.add("validation", entry, entry["step"])
             experiment.prune()
             if workers.meet(ending=experiment.is_finished(trainer.step)):
                 break
             _train_epoch(trainer, summaries, flags.checkpoint_secs, on_step)
-    if validator and validator.best:
-        validator.best.warn_if_monotonous()
+    if validator:
+        validator.warn()
     finished = f"{experiment.root} is finished, at step {trainer.step}"
     if trainer.step < experiment.last_step:
         log.info(

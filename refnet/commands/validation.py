@@ -2,10 +2,10 @@
 
 import time
 from pathlib import Path
-from typing import Any, Dict, List, Optional, Sequence, Set
+from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
 
 from refnet.api import RefNet
-from refnet.commands.evaluation import Evaluation, line_of
+from refnet.commands.answering import Evaluation, line_of
 from refnet.corpus.tally import Tally
 from refnet.pretrained.reader import Reader
 from refnet.scoring.declining import scores_at_best_threshold
@@ -40,7 +40,8 @@ class Validator:
         self._digest = digest(files)
         self._model: Optional[RefNet] = None
         self._unreadable: Set[int] = set()
-        self.best: Optional[Evaluation] = None  # if this validator scored it
+        self._best: Optional[Tuple[Evaluation, Entry]] = None  # if this validator scored it
+        self._tally: Optional[Tally] = None
 
     def score_pending(self) -> List[Entry]:
         """Adds every unscored epoch to the history, and returns the new entries."""
@@ -54,7 +55,8 @@ class Validator:
             for step in experiment.unscored_steps():
                 model = None if step in self._unreadable else self._load(step)
                 if model:
-                    with as_dataset(self._files, None, Tally("val", experiment.settings)) as dataset:
+                    self._tally = Tally("val", experiment.settings)
+                    with as_dataset(self._files, None, self._tally) as dataset:
                         evaluation = Evaluation(model, dataset)
                         scores = self._scores(evaluation, model.checkpoint)
                     added.append(
@@ -62,9 +64,16 @@ class Validator:
                     )
                     history.write([*history.entries(), added[-1]])
                     is_best = history.best_steps()[0] == step
-                    self.best = evaluation if is_best else self.best
+                    self._best = (evaluation, scores) if is_best else self._best
                     log.info(summary(added[-1]) + " (best so far)" * is_best)
         return added
+
+    def warn(self, of_the_data: bool = False) -> None:
+        """Says what is amiss with the best epoch that it has scored, and with the data if nobody has yet."""
+        if of_the_data and self._tally:
+            self._tally.warn(self._experiment.vocab())
+        if self._best:
+            self._best[0].warn_if_useless(self._best[1])
 
     def _scores(self, evaluation: Evaluation, checkpoint: Path) -> Dict[str, Any]:
         answers = [(line_of(example, response), response.confidence) for example, response, _ in evaluation]
@@ -140,6 +149,7 @@ def run(flags: Flags) -> None:
         if not going_on:
             break
         time.sleep(_POLL_SECONDS)
+    validator.warn(of_the_data=True)
     kept = [step for step in experiment.history.best_steps() if step in experiment.steps()]
     if not kept:
         raise UserError(f"{root} has no end-of-epoch checkpoint yet")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from refnet.api import RefNet
 from refnet.commands.answer_queue import AnswerQueue
-from refnet.commands.evaluation import Decoded, line_of
+from refnet.commands.answering import Decoded, line_of
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
 from refnet.corpus.records import MAX_RECORD_CHARACTERS, records_in

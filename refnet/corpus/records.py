@@ -19,7 +19,11 @@ _TOO_LONG = f"the record is longer than the limit of {MAX_RECORD_CHARACTERS:,} c
 _NOT_UTF8 = "the text is not UTF-8 (it has zero bytes); save the file as UTF-8"
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH}"
-_TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "none": None, "": None}
+_TRUTH = {
+    **dict.fromkeys(("true", "yes", "1", "1.0"), True),
+    **dict.fromkeys(("false", "no", "0", "0.0"), False),
+    **dict.fromkeys(("none", ""), None),
+}
 _KINDS = {dict: "an object", list: "a list", bool: "true or false", type(None): "null", str: "text"}
 
 
@@ -121,8 +125,8 @@ def _kind(value: Any) -> str:
 
 def _object(pairs: List[Tuple[str, Any]]) -> Dict[str, Any]:
     merged = dict(pairs)
-    for key, value in pairs if len(merged) < len(pairs) else ():
-        if merged[key] != value:
+    if len(merged) < len(pairs):
+        for key in (key for key, value in pairs if merged[key] != value):
             raise ValueError(f"the key {key[:40]!r} is given twice, with different values")
     return merged
 
@@ -171,4 +175,6 @@ def read_records(path: Path) -> Iterator[Record]:
                 yield from records_in(decoded(line, str(path), number), str(path), number)
         elif first:
             is_list = first[0][1].lstrip(codecs.BOM_UTF8 + b" \t").startswith(b"[")
+            if len(first[0][1]) == _MAX_LINE_BYTES and not is_list and b'"paragraphs"' not in first[0][1]:
+                raise UserError(f"{path}, line {first[0][0]}: {_TOO_LONG}")  # only SQuAD's layout has longer objects
             yield from records_in(read_text(path, MAX_LIST_BYTES if is_list else MAX_OBJECT_BYTES), str(path))

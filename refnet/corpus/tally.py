@@ -103,6 +103,11 @@ class Tally:
                 f"{self.long_spans:,} spans {of_all} are too long to be quoted whole: "
                 f"raise --max_span_len from {settings.max_span_len}"
             )
+        if self.narrow_windows:
+            log.warning(
+                f"{self.narrow_windows:,} backgrounds {of_all} were shortened when they were prepared, and stay so. "
+                f"To read more, use the raw text with --max_bac_enc_steps={settings.max_bac_enc_steps}"
+            )
         words, total = self._words, max(sum(self._words.values()), 1)
         unknown = sum(words[word] for word, index in zip(words, vocab.ids(words)) if index == UNK) / total
         share = f"{unknown:.0%} of the words in {self.name} are unknown to the vocabulary"

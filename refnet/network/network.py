@@ -56,9 +56,8 @@ class Network:
         weights = self.point(h, self.memory)[0] if self.memory.span_source else evenly
         features = tf.concat([weighted_sum(weights, values), *more], 1)
         with tf.variable_scope(ANSWERABILITY, initializer=tf.zeros_initializer()):
-            return tf.nn.xw_plus_b(features, tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1]))[
-                :, 0
-            ]
+            w, v = tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1])
+        return tf.nn.xw_plus_b(features, w, v)[:, 0]
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK)))

@@ -41,6 +41,9 @@ class Pieces:
         """Every word needs a piece, even one of characters that the tokeniser drops."""
         return self._tokenizer.encode(word, add_special_tokens=False).ids or self._split("\N{UNICORN FACE}")
 
+    def knows_case(self) -> bool:
+        return self._split("A") != self._split("a")
+
     def of(self, words: Sequence[str]) -> Tuple[List[int], np.ndarray]:
         """The words' pieces, and where each word's begin."""
         split = [self._of_word(word[:MAX_WORD_CHARACTERS]) for word in words]

@@ -14,5 +14,6 @@ def keep_freed_memory(thrifty: bool = False) -> None:
     """
     libc = ctypes.CDLL(None)
     arenas = {_ARENA_MAX: 1} if thrifty else {_TOP_PAD: _HEAP_BYTES}
-    for parameter, value in {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0, **arenas}.items() if hasattr(libc, "mallopt") else ():
-        libc.mallopt(parameter, value)
+    if hasattr(libc, "mallopt"):
+        for parameter, value in {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0, **arenas}.items():
+            libc.mallopt(parameter, value)

@@ -88,7 +88,8 @@ def compare(systems: Sequence[System], multi: Optional[MultiReferences]) -> Comp
     statistics, scores = [], []
     for system in systems:
         scorers = [Scorer(multi) for _ in system.runs]
-        scores.append([list(map(scorer.add, run.lines)) for scorer, run in zip(scorers, system.runs)][0])
+        by_run = [list(map(scorer.add, run.lines)) for scorer, run in zip(scorers, system.runs)]
+        scores.append(by_run[0])
         statistics.append([scorer.statistics() for scorer in scorers])
     totals, names = scorers[0].scores(), scorers[0].names()
     if not totals:

@@ -3,7 +3,7 @@
 import csv
 import re
 from pathlib import Path
-from typing import Collection, Dict, List, NamedTuple
+from typing import Any, Collection, Dict, List, Mapping, Sequence, Tuple
 
 SOURCE = (
     "Published figures are from the results table of GLKS (Ren et al., AAAI 2020), as shown on slide 50 of Pengjie "
@@ -12,12 +12,6 @@ SOURCE = (
 )
 TRAIN_EXAMPLES, TEST_EXAMPLES = 34_486, 4_318
 _TEST_ID = re.compile(r"ts_\d+_\d+")
-
-
-class Published(NamedTuple):
-    background: str  # "none" for a model that reads no background
-    model: str
-    scores: Dict[str, float]
 
 
 def has_holl_e_ids(ids: Collection[str]) -> bool:
@@ -30,11 +24,17 @@ def is_holl_e_test(ids: Collection[str]) -> bool:
     return len(ids) == len(set(ids)) == TEST_EXAMPLES and has_holl_e_ids(ids)
 
 
-def published(backgrounds: Collection[str]) -> List[Published]:
-    """The rows for some background settings, after those of the models that read none."""
+def beside(ours: Mapping[Tuple[str, str], Mapping[str, Any]], backgrounds: Sequence[str]) -> List[Dict[str, Any]]:
+    """The published rows for some background settings, with how our rows, by model and background, differ."""
     with Path(__file__).with_name("published_scores.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["background"] in ("none", *backgrounds)]
-    return [
-        Published(row.pop("background"), row.pop("model"), {name: float(row[name]) for name in row if row[name]})
-        for row in rows
-    ]
+    found = []
+    for row in rows:
+        background, model = row.pop("background"), row.pop("model")
+        scores, reads_none = {name: float(row[name]) for name in row if row[name]}, background == "none"
+        twin = ours.get((model.lower(), backgrounds[0] if reads_none else background), {})
+        differences = {name: round(twin[name]["mean"] - scores[name], 2) for name in scores if name in twin}
+        found.append(
+            {"name": model if reads_none else f"{model} ({background})", "scores": scores, "differences": differences}
+        )
+    return found

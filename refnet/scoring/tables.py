@@ -33,6 +33,7 @@ class Cell(NamedTuple):
 class Grid(NamedTuple):
     heading: str
     rows: Sequence[Sequence[Cell]]  # the first has the columns' titles
+    names: Sequence[str] = ()  # the scores in its last columns, where they have intervals
 
 
 def _cell(row: Mapping[str, Any], name: str, best: Optional[float]) -> Cell:
@@ -63,7 +64,7 @@ def grids(table: Table) -> Iterator[Grid]:
             [Cell(row["name"]), Cell(str(row["runs"])), *map(_cell, [row] * len(names), names, best)] for row in rows
         ]
         if names:
-            yield Grid(heading, [head, *body])
+            yield Grid(heading, [head, *body], names)
     if table.get("published"):
         names = list(table["published"][0]["scores"])
         body = [[Cell(row["name"]), *(_published_cell(row, name) for name in names)] for row in table["published"]]
@@ -88,7 +89,7 @@ def _one_line(text: str) -> str:
 def plain(table: Table) -> str:
     """For a terminal: under each row, its intervals and p-values."""
     parts = []
-    for heading, rows in grids(table):
+    for heading, rows, _ in grids(table):
         lines = [line for row in rows for line in ([_one_line(c.text) + c.after for c in row], [c.below for c in row])]
         widths = [max(map(len, column)) for column in zip(*lines)]
         shown = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines if any(line))
@@ -107,7 +108,7 @@ def markdown(table: Table) -> str:
         return bold + _markdown_text(cell.text) + bold + cell.after + (cell.below and f"<br><sub>{cell.below}</sub>")
 
     parts = []
-    for heading, rows in grids(table):
+    for heading, rows, _ in grids(table):
         head, *body = (f"| {' | '.join(map(shown, row))} |" for row in rows)
         parts += [f"### {heading}", "\n".join([head, "|---" + "|--:" * (len(rows[0]) - 1) + "|", *body])]
     return "\n\n".join([*parts, *map(_markdown_text, notes(table))]) + "\n"
@@ -132,7 +133,7 @@ def latex(table: Table) -> str:
         return "\\textbf" * cell.best + f"{{{_latex_text(_one_line(cell.text))}}}" + _latex_text(cell.after)
 
     lines = [r"% Needs \usepackage{booktabs}."]
-    for heading, rows in grids(table):
+    for heading, rows, _ in grids(table):
         head, *body = (" & ".join(map(shown, row)) + r" \\" for row in rows)
         lines += [
             r"\begin{table}[ht]",

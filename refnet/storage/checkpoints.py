@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, List, Mapping
+from typing import Any, Iterator, List, Mapping, Optional
 
 import numpy as np
 
@@ -127,7 +127,12 @@ def write_threshold(prefix: Path, min_confidence: float) -> None:
     write_json(_threshold_file(prefix), {"min_confidence": min_confidence})
 
 
-def read_threshold(prefix: Path) -> float:
-    """What validation chose for a checkpoint, else 0."""
+def read_threshold(prefix: Path) -> Optional[float]:
+    """What validation chose for a checkpoint, if anything."""
     path = _threshold_file(prefix)
-    return read_json(path, {"min_confidence": float})["min_confidence"] if path.exists() else 0.0
+    return read_json(path, {"min_confidence": float})["min_confidence"] if path.exists() else None
+
+
+def identity(prefix: Path) -> List[Path]:
+    """Small files that differ whenever its answers could: the index has a checksum of each variable."""
+    return [path for path in (files(prefix)[0], _threshold_file(prefix)) if path.exists()]

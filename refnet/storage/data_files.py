@@ -2,6 +2,8 @@
 
 import glob
 import re
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
@@ -10,7 +12,7 @@ from refnet.corpus.records import read_records
 from refnet.corpus.turns import DEFAULT_BACKGROUND
 from refnet.data import Dataset
 from refnet.storage.ownership import SOURCE_SHAPE
-from refnet.util import UserError, abridged, digest, read_json
+from refnet.util import UserError, abridged, digest, log, read_json
 
 SPLITS = ("train", "val", "test")
 WHOLE = "all"  # the split of a file or glob that was named directly
@@ -54,7 +56,7 @@ class DataFiles(NamedTuple):
         """Whether these are a user's own conversations, not Holl-E's layout or the published code's records."""
         files = next(iter(self.files.values()))
         if self.raw:
-            return next((layout_of(record) is not holl_e for record in read_records(files[0])), True)
+            return not _is_holl_e(files[0], (files[0].stat().st_size, files[0].stat().st_mtime_ns))
         return any(example.source for example in Dataset(files[:1], most=100))
 
     def has_turns(self) -> bool:
@@ -66,10 +68,18 @@ class DataFiles(NamedTuple):
         """Refuses a `--background` that could not take effect."""
         if wanted and wanted != DEFAULT_BACKGROUND and self.is_own():
             raise UserError(f"--background is for Holl-E's layout, and {self.path} has one background a turn")
+        if wanted and not (self.raw or self.background):
+            log.warning(f"{self.path} does not record its background setting, so --background={wanted} is not checked")
         if wanted and self.background and wanted != self.background:
             raise UserError(
                 f"{self.path} was prepared with --background={self.background}, not {wanted}: use the raw data"
             )
+
+
+@lru_cache()
+def _is_holl_e(path: Path, _version: Any) -> bool:
+    """It is remembered, since a JSON list is read whole even for its first record."""
+    return any(layout_of(record) is holl_e for record in islice(read_records(path), 1))
 
 
 def locate(path: Path, raw_only: bool = False) -> DataFiles:
@@ -131,23 +141,31 @@ def _prepared_folder(folder: Path) -> Optional[DataFiles]:
     for split in SPLITS:
         if manifest.get(split, {}).get("examples") and not sum(path.stat().st_size for path in files.get(split, ())):
             raise UserError(f"{folder / split}.bin is missing or empty, though {MANIFEST} lists it: {again}")
-    # A folder that was prepared in place holds its data twice, and the two must agree.
-    recorded = manifest.get("raw_files", {})
-    for path in sorted(folder.iterdir()) if recorded else ():
-        if path.is_file() and (path.name in recorded or _RAW_NAME.fullmatch(path.name)):
-            change = "has changed since" if path.name in recorded else "was added after"
-            if recorded.get(path.name) != digest([path]):
-                raise UserError(f"{path} {change} {folder} was prepared: {again}")
+    _refuse_stale(folder, manifest.get("raw_files", {}))
     vocab = folder / VOCAB if (folder / VOCAB).exists() else None
     return DataFiles(folder, files, False, vocab, manifest.get("max_bac_enc_steps"), manifest.get("background"))
 
 
+def raw_files_in(folder: Path) -> List[Path]:
+    """The files in a folder that are named as a split's raw text is."""
+    return [path for path in sorted(folder.iterdir()) if _RAW_NAME.fullmatch(path.name) and path.is_file()]
+
+
+def _refuse_stale(folder: Path, recorded: Mapping[str, str]) -> None:
+    """A folder that was prepared in place holds its data twice, and the two must agree."""
+    if not recorded:
+        return
+    for path in sorted({*raw_files_in(folder), *(folder / name for name in recorded)}):
+        if path.is_file() and recorded.get(path.name) != digest([path]):
+            change = "has changed since" if path.name in recorded else "was added after"
+            raise UserError(f"{path} {change} {folder} was prepared: run --mode=prepare again")
+
+
 def _raw_folder(folder: Path) -> Optional[DataFiles]:
     files: Dict[str, List[Path]] = {}
-    for path in sorted(folder.iterdir()):
-        split = _split_of(path)
-        if split and _RAW_NAME.fullmatch(path.name) and path.is_file():
-            if split in files:
-                raise UserError(f"both {files[split][0]} and {path} could be the {split} split: move one away")
-            files[split] = [path]
+    for path in raw_files_in(folder):
+        split = str(_split_of(path))
+        if split in files:
+            raise UserError(f"both {files[split][0]} and {path} could be the {split} split: move one away")
+        files[split] = [path]
     return DataFiles(folder, files, raw=True) if files else None

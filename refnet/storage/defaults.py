@@ -1,17 +1,21 @@
 """The settings of a new experiment: where each comes from when no flag gives it."""
 
-from typing import Any, Dict, Mapping, Optional
+from typing import Any, Dict, Optional
 
-from refnet.settings import ARCHITECTURE, DATA, OWN_DATA_DEFAULTS, PRETRAINED_DEFAULTS, Flags, Settings, with_role
+from refnet.settings import (
+    ARCHITECTURE,
+    DATA,
+    OWN_DATA_DEFAULTS,
+    PRETRAINED_DEFAULTS,
+    Flags,
+    Settings,
+    as_flags,
+    with_role,
+)
 from refnet.storage.data_files import DataFiles
 from refnet.storage.prepared import default_limit
 from refnet.storage.saved_model import SavedModel
 from refnet.util import log
-
-
-def _as_flags(values: Mapping[str, Any]) -> str:
-    flags = (f"--{'no' * (not v)}{name}" if isinstance(v, bool) else f"--{name}={v}" for name, v in values.items())
-    return " ".join(flags)
 
 
 def first_settings(flags: Flags, data: DataFiles, parent: Optional[SavedModel]) -> Settings:
@@ -23,15 +27,14 @@ def first_settings(flags: Flags, data: DataFiles, parent: Optional[SavedModel]) 
         values["max_bac_enc_steps"] = limit
     if parent:
         parent.refuse_other_architecture(given)
+        parent.say_what_is_assumed(given)
         given = {**given, **parent.settings.values(with_role(ARCHITECTURE))}
     defaults, reason = dict(OWN_DATA_DEFAULTS if data.is_own() else {}), "your own conversations"
-    if Settings(**given).pretrained_encoder:
+    if given.get("pretrained_encoder"):  # even a model that skips it takes its sizes, so that the two compare
         defaults, reason = {**PRETRAINED_DEFAULTS, "last_turn_alone": data.has_turns()}, "the pretrained encoder"
     settings = Settings(**{**values, **defaults, **given}).replace(**given)
 
     taken = {name: value for name, value in defaults.items() if name not in given and value == getattr(settings, name)}
-    log.info("Defaults: the published code's" + f", but for {reason}: {_as_flags(taken)}" * bool(taken))
-    skipped = [f"--{name}" for name, off in settings.skipped.items() if flags.settings.get(name, off) != off]
-    if skipped:
-        log.info(f"--model={settings.model} has no part for {', '.join(skipped)}")
+    log.info("Defaults: the published code's" + f", but for {reason}: {as_flags(taken)}" * bool(taken))
+    settings.say_what_is_skipped(flags.settings)
     return settings

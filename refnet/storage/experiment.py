@@ -66,14 +66,13 @@ class Experiment(NamedTuple):
 
     def save(self) -> None:
         """Writes the record that makes the folder an experiment."""
-        inputs, *others = self.origin
-        record = {
-            "format": FORMAT,
-            "train_examples": self.train_examples,
-            "sources": {**inputs, **{name: value for name, value in zip(Origin._fields[1:], others) if value}},
-            "files": self.files,
-            "settings": self.settings.values(RECORDED),
-        }
+        origin = {**self.origin.inputs, "background": self.origin.background, "init_from": self.origin.init_from}
+        sources = {name: value for name, value in origin.items() if value}
+        record = {"format": FORMAT, "train_examples": self.train_examples, "sources": sources}
+        if self.files is None:  # it stays what it was
+            record.update(format=1, settings=vars(self.settings))
+        else:
+            record.update(files=self.files, settings=self.settings.values(RECORDED))
         write_json(self.root / _RECORD, record)
 
     @property
@@ -190,6 +189,7 @@ class Experiment(NamedTuple):
         for later in self.steps():
             if later > step:
                 checkpoints.set_aside(self.checkpoint(later))
+        remove([] if step else [self.root / _TRAINED])
         history = self.history
         with history.writing():
             kept = [entry for entry in history.entries() if entry["step"] <= step]
@@ -202,8 +202,8 @@ class Experiment(NamedTuple):
     def prune(self) -> None:
         """Deletes all checkpoints but the newest few, the best, and the latest that wait to be scored."""
         waiting = self.unscored_steps()  # first, in case `eval` makes one the best meanwhile
-        for step in waiting[:-KEEP_UNSCORED] if (self.data_dir / "val.bin").exists() else ():
-            log.warning("Deleting step %d unscored: only %d epochs can wait for --mode=eval", step, KEEP_UNSCORED)
+        if len(waiting) > KEEP_UNSCORED and (self.data_dir / "val.bin").exists():
+            log.warning(f"Deleting step {waiting[0]} unscored: only {KEEP_UNSCORED} epochs can wait for --mode=eval")
         keep = {*waiting[-KEEP_UNSCORED:], *self.steps()[-KEEP_NEWEST:], *self.preferred_steps()[:1]}
         for step in set(self.steps()) - keep:
             checkpoints.delete(self.checkpoint(step))

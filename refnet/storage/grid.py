@@ -15,7 +15,7 @@ _RECORD = "reproduce.json"
 _GOAL = ("epoch_num", "max_steps")
 
 
-class Cell(NamedTuple):
+class Run(NamedTuple):
     """One run."""
 
     background: str  # empty for data that has only one
@@ -53,7 +53,7 @@ class Grid:
         if len(asked) > 1 and not self.data.raw:
             raise UserError(f"several --background settings need Holl-E's raw files, and {self.data.path} is prepared")
         self.backgrounds = (asked or [DEFAULT_BACKGROUND]) if self.data.raw and not self.data.is_own() else [""]
-        self.cells = [Cell(b, model, seed) for b in self.backgrounds for model in self.models for seed in self.seeds]
+        self.runs = [Run(b, model, seed) for b in self.backgrounds for model in self.models for seed in self.seeds]
         self.settings = self._shared_settings()
 
     def _shared_settings(self) -> Dict[str, Any]:
@@ -64,7 +64,10 @@ class Grid:
         found = (Experiment.open(root) for root in sorted(self.root.glob("*-seed*")) if Experiment.exists(root))
         trained = [experiment for experiment in found if experiment.steps()]
         for experiment in trained:
-            experiment.refuse_other_settings(given)
+            experiment.refuse_other_settings(given, adjustable=(*_GOAL, "patience"))
+            goal = experiment.settings.replace(**{name: given[name] for name in _GOAL if name in given})
+            if experiment._replace(settings=goal).last_step < experiment.steps()[-1]:
+                raise UserError(f"{experiment.root} has been trained for longer than that: choose another --exp_name")
             if self._flags.init_from is None and experiment.origin.init_from:
                 raise UserError(
                     f"{experiment.root} was made with --init_from={experiment.origin.init_from}: give it again"
@@ -106,17 +109,17 @@ class Grid:
         left_out = sum(len(names) for reason, names in counts.items() if reason.startswith("left out"))
         return len(Dataset(data.split("train"))) + left_out
 
-    def flags(self, mode: str, cell: Cell, **more: Any) -> Flags:
+    def flags(self, mode: str, run: Run, **more: Any) -> Flags:
         """The command line that trains or decodes a run."""
         given = self._flags.given
         if mode == "train":
             passed = ("vocab_path", "init_from", "checkpoint_secs", *(() if self.data.raw else ["background"]))
             own = {name: given[name] for name in passed if name in given}
-            own.update(self.settings, data_path=self.data_for(cell.background).path, model=cell.model, seed=cell.seed)
+            own.update(self.settings, data_path=self.data_for(run.background).path, model=run.model, seed=run.seed)
         else:
             own = {
                 name: value
                 for name, value in self._flags.settings.items()
                 if name not in self._flags.settings_for("train")
             }
-        return Flags(mode, log_root=self.root, exp_name=cell.name, **{**own, **more})
+        return Flags(mode, log_root=self.root, exp_name=run.name, **{**own, **more})

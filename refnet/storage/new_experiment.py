@@ -6,6 +6,7 @@ from typing import Mapping, Optional
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
+from refnet.data import Dataset
 from refnet.pretrained import files as encoder_files
 from refnet.pretrained.pieces import Pieces
 from refnet.settings import ADJUSTABLE, Flags, Settings
@@ -66,6 +67,9 @@ def _resumed(experiment: Experiment, flags: Flags) -> Experiment:
     experiment.refuse_other_settings(flags.settings)
     settings = experiment.settings.replace(**{name: flags.settings[name] for name in ADJUSTABLE if name in flags.given})
     _refuse_idle_patience(settings, experiment.data_dir)
+    first = Dataset([experiment.file("train.bin")] if experiment.files is None else [], most=100)
+    if any(example.source and len(example.background) > settings.max_bac_enc_steps for example in first):
+        log.warning(f"{root} cuts its training windows short, which loses spans. A new experiment chooses them again")
     return experiment._replace(settings=settings)
 
 
@@ -87,12 +91,12 @@ def _create(flags: Flags) -> Experiment:
         warn_if_unsorted(vocab_path, 0 if parent else settings.vocab_size)
     elif not data.raw:
         raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
-    for path in filter(None, (data.path, vocab_path, flags.init_from, Path(settings.pretrained_encoder or "/"))):
+    encoder = parent.encoder if parent else _checked_encoder(settings)
+    for path in filter(None, (data.path, vocab_path, flags.init_from, *encoder.values())):
         if is_within(path, folder):
             raise UserError(f"{folder} is where the experiment keeps its own copies: move {path} elsewhere")
     background = data.background or flags.background or (DEFAULT_BACKGROUND if data.raw else "")
     origin = Origin(data.fingerprints(), background, str(flags.init_from or ""))
-    encoder = parent.encoder if parent else _checked_encoder(settings)
 
     start_afresh(root)
     for name, path in encoder.items():
@@ -118,18 +122,17 @@ def _checked_encoder(settings: Settings) -> Mapping[str, Path]:
     if not settings.pretrained_encoder:
         return {}
     files = encoder_files.find(settings.pretrained_encoder)
-    Pieces(files, encoder_files.read_config(files[encoder_files.CONFIG], settings.pretrained_encoder).vocab_size)
+    config = encoder_files.read_config(files[encoder_files.CONFIG], settings.pretrained_encoder)
+    if Pieces(files, config.vocab_size).knows_case():
+        log.warning(
+            f"{settings.pretrained_encoder} is cased, and RefNet's tokens are lower-case: an uncased one fits better"
+        )
     return files
 
 
 def _check_fit(data: DataFiles, train: Tally, vocab: Vocab, settings: Settings) -> None:
     if not (settings.parts.words or train.spans):
         raise UserError(f"--model={settings.model} learns from spans alone, and {data.path} has none")
-    if train.narrow_windows:
-        log.warning(
-            f"{train.narrow_windows:,} backgrounds were shortened when {data.path} was prepared, and stay so. "
-            f"To read more, prepare it again with --max_bac_enc_steps={settings.max_bac_enc_steps}"
-        )
     train.warn(vocab)
 
 

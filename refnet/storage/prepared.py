@@ -10,13 +10,13 @@ from typing import Any, Counter, Dict, Iterator, Optional, Sequence, Tuple
 
 from refnet.corpus.layouts import holl_e, read_turns
 from refnet.corpus.tally import Tally
-from refnet.corpus.tokens import fold, straighten
+from refnet.corpus.tokens import fold, own_tokens, straighten
 from refnet.corpus.turns import Reading, Turn
 from refnet.corpus.vocabulary import write_vocab
 from refnet.data import Dataset, record_of, write_examples
 from refnet.progress import Progress
 from refnet.settings import Settings
-from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, DataFiles, read_manifest
+from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, DataFiles, raw_files_in, read_manifest
 from refnet.storage.ownership import Source, refuse_unless_free
 from refnet.util import UserError, digest, log, publishing, write_json
 
@@ -34,15 +34,26 @@ def source(data: DataFiles) -> Source:
     return Source.of([path for split in sorted(data.files) for path in data.files[split]], data.path)
 
 
+def _shares_a_turn(folder: Path, data: DataFiles, background_setting: str) -> bool:
+    """Format 1 does not record its input, so that is known by a context and its response."""
+    stored = {(*e.context, *(e.response or ())) for e in Dataset(list(folder.glob("train.bin")), most=1000)}
+    turns = read_turns(data.split("train"), Reading(background_setting))
+    return not stored or any(tuple(own_tokens(" ".join([*t.context, t.response or ""]))) in stored for t in turns)
+
+
 def claim(folder: Path, data: DataFiles, background_setting: str) -> None:
     """Refuses a folder in which preparing this data would replace what it did not make."""
     manifest, advice = read_manifest(folder), "choose another --output_dir"
     if not manifest:
         return refuse_unless_free(folder, [*_FILES, "chunked"])
-    if "input" in manifest and not source(data).is_in(manifest["input"]):
-        raise UserError(f"{folder} was prepared from other data (see its {MANIFEST}): {advice}")
     if manifest.get("background") != background_setting:
         raise UserError(f"{folder} was prepared with --background={manifest.get('background')}: {advice}")
+    if not (
+        source(data).is_in(manifest["input"])
+        if "input" in manifest
+        else _shares_a_turn(folder, data, background_setting)
+    ):
+        raise UserError(f"{folder} was prepared from other data (see its {MANIFEST}): {advice}")
     written = manifest.get("written")
     present = [name for name in _FILES[:-1] if (folder / name).exists() and (folder / name).stat().st_size]
     return refuse_unless_free(
@@ -105,7 +116,7 @@ def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Se
             "background": background_setting,
             "max_bac_enc_steps": settings.max_bac_enc_steps,
             "input": source(data)._asdict(),
-            "raw_files": {path.name: digest([path]) for path in beside},
+            "raw_files": {path.name: digest([path]) for path in [*beside, *raw_files_in(folder)] if beside},
             "written": {name: digest([staging / name]) for name in _FILES if (staging / name).exists()},
         }
         write_json(staging / MANIFEST, {**manifest, **counts})

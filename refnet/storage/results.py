@@ -46,7 +46,7 @@ def claim(folder: Path, job: Job, names: Sequence[str]) -> None:
     if record.get("mode", job.mode) != job.mode or not job.has_read(record):
         raise UserError(f"{folder} holds the results for other input (see its {_RECORD}): choose another --output_dir")
     if job.model and not _is_by(job.model, folder, record):
-        raise UserError(f"{folder} holds another model's results: choose another --output_dir")
+        raise UserError(f"{folder} holds another model's results, or an unknown one's: choose another --output_dir")
     return None
 
 

@@ -3,8 +3,20 @@
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Optional, Tuple
 
+from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
-from refnet.settings import ARCHITECTURE, DATA, SETTINGS, TRAINING, Flags, Settings, checked, with_role
+from refnet.settings import (
+    ARCHITECTURE,
+    DATA,
+    OWN_DATA_DEFAULTS,
+    SETTINGS,
+    TRAINING,
+    Flags,
+    Settings,
+    as_flags,
+    checked,
+    with_role,
+)
 from refnet.storage import checkpoints
 from refnet.storage.architecture import architecture, has_pretrained_encoder
 from refnet.storage.data_files import VOCAB
@@ -24,12 +36,25 @@ class SavedModel(NamedTuple):
     experiment: Optional[Experiment]
     source: Source  # what tells it from other models
     encoder: Mapping[str, Path]  # the files of its pretrained encoder, if it has one
+    threshold: Optional[float]  # the confidence below which it declines, if validation has chosen one
 
     def refuse_other_architecture(self, given: Mapping[str, Any]) -> None:
         """Refuses settings that contradict the weights."""
         limits = ("max_bac_enc_steps", "max_con_enc_steps") if self.settings.position_bias else ()
         fixed = [*with_role(ARCHITECTURE), *limits]
         self.settings.refuse_changes(with_real_vocab_size(given, self.vocab_path), fixed, str(self.checkpoint))
+
+    @property
+    def reading(self) -> Reading:
+        """Of a raw Holl-E record, it reads the background that it was trained on."""
+        return Reading((self.experiment and self.experiment.origin.background) or DEFAULT_BACKGROUND)
+
+    def say_what_is_assumed(self, given: Mapping[str, Any]) -> None:
+        """A checkpoint without an experiment records only its variables."""
+        unknown = [*with_role(DATA), *(name for name in ("same_start", "avoid_loops") if getattr(self.settings, name))]
+        assumed = self.settings.values(name for name in unknown if name not in given)
+        if assumed and not self.experiment:
+            log.warning(f"{self.checkpoint} does not record its length limits. Assuming {as_flags(assumed)}")
 
     def settings_with(self, given: Mapping[str, Any]) -> Settings:
         """Its settings with the user's, to decode with."""
@@ -40,11 +65,12 @@ class SavedModel(NamedTuple):
             self.settings.refuse_changes(
                 given, trained_with, f"{self.experiment.root}, whose training they cannot change"
             )
-        else:
-            assumed = self.settings.values(name for name in with_role(DATA) if name not in given)
-            if assumed:
-                limits = " ".join(f"--{name}={value}" for name, value in assumed.items())
-                log.warning(f"{self.checkpoint} does not record its length limits. Assuming {limits}")
+        self.say_what_is_assumed(given)
+        self.settings.say_what_is_skipped(given)
+        if self.settings.answerability and self.threshold is None and "min_confidence" not in given:
+            log.warning(
+                f"Validation has chosen no threshold for {self.checkpoint}, so it never declines. See --min_confidence"
+            )
         chosen = {name: value for name, value in given.items() if name not in with_role(ARCHITECTURE)}
         limited = self.settings.replace(**chosen)
         return limited.replace(**{"batch_size": _decoding_batch_size(limited), **chosen})
@@ -84,7 +110,7 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
         checkpoint, weights = _best_readable(experiment)
     else:
         raise UserError("name an experiment or a checkpoint")
-    source = Source.of(checkpoints.files(checkpoint)[:1], home)  # the index has a checksum of each variable
+    source = Source.of(checkpoints.identity(checkpoint), home)
     found = architecture(weights, checkpoint)
     if vocab_path is None:
         raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
@@ -92,15 +118,20 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
         experiment.settings.refuse_changes(found, found, f"{experiment.root}, so {checkpoint} is another model's")
 
     encoder = _encoder_of(checkpoint, weights, experiment)
-    settings = experiment.settings if experiment else Settings(**found)
+    # The overlap feature is not the published code's, and comes with the other defaults for a user's own data.
+    searched_like_own = OWN_DATA_DEFAULTS if found["overlap_feature"] else {}
+    settings = experiment.settings if experiment else Settings(**{**searched_like_own, **found})
     vocab = Vocab.read(vocab_path, settings.vocab_size)
     if len(vocab) < settings.vocab_size:
         raise UserError(
             f"the vocabulary {vocab_path} is too short for {checkpoint}: "
             f"with the four special tokens it has {len(vocab):,} words, not {settings.vocab_size:,}"
         )
-    settings = settings.replace(min_confidence=checkpoints.read_threshold(checkpoint))
-    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment, source, encoder)
+    threshold = checkpoints.read_threshold(checkpoint)
+    if threshold is None and experiment and is_within(checkpoint, experiment.train_dir):
+        threshold = experiment.history.threshold_of(checkpoint.name)
+    settings = settings.replace(min_confidence=threshold or 0.0)
+    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment, source, encoder, threshold)
 
 
 def _encoder_of(checkpoint: Path, weights: checkpoints.Weights, experiment: Optional[Experiment]) -> Mapping[str, Path]:

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+import refnet
 from golden_tiny import TINY, expected
 from helpers import CASES, SMALL, decoded, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
 from refnet.settings import DATA, with_role
@@ -55,6 +56,7 @@ def test_raw_holl_e_is_read_in_the_setting_that_was_trained_on(tmp_path):
     flags = {"data_path": tmp_path / "train_data.json", "log_root": tmp_path, "output_dir": tmp_path / "out"}
     succeeds("decode", actions="quote", **flags)
     assert read_lines(tmp_path / "out/output.jsonl")[0]["quotes"][0]["text"] == "right"
+    assert refnet.load(tmp_path / "refnet", actions="quote").respond_all([record])[0].quotes[0].text == "right"
     assert "holds the results for other input" in fails("decode", background="mixed-short", **flags)
 
 

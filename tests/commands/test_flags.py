@@ -62,6 +62,6 @@ def test_a_flag_file_is_read_as_saved_and_may_hold_flags_of_other_modes(tmp_path
 
 
 def test_a_setting_that_could_not_change_a_trained_model_is_refused(experiment):
-    assert "--word_reward weighs a beam's" in fails("decode", word_reward=1, **named(experiment))
+    assert "it needs a --beam_size above 1" in fails("decode", word_reward=1, **named(experiment))
     assert "--lr=0.5 differs from its 0.001" in fails("decode", lr=0.5, **named(experiment))
     assert "needs Holl-E's raw files" in fails("decode", background="oracle", **named(experiment))

@@ -20,6 +20,8 @@ def test_a_grid_is_trained_once_and_can_be_widened(raw, tmp_path):
     before = contents(root)
     assert succeeds("reproduce", epoch_num=2, **SMALL, **flags).out == first.out and contents(root) == before
     assert "--hidden_dim=9 differs from its 8" in fails("reproduce", models="s2s", hidden_dim=9, **flags)
+    assert "--lr=0.5 differs" in fails("reproduce", seeds="1,2", lr=0.5, **flags)
+    assert "trained for longer" in fails("reproduce", seeds="1,2", epoch_num=1, **flags)
     assert "not the data" in fails("reproduce", **{**flags, "data_path": raw / "train.jsonl"})
 
     trained = contents(root / "refnet-seed1")

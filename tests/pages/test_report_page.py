@@ -9,7 +9,7 @@ from golden_tiny import EXAMPLES, answers
 from helpers import ROOT, named, read_json, read_lines, succeeds, write_lines
 from refnet.batcher import Batch
 from refnet.beam_search import beam_search
-from refnet.commands.evaluation import line_of
+from refnet.commands.answering import line_of
 from refnet.corpus.examples import convert
 from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import START

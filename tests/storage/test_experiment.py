@@ -74,3 +74,5 @@ def test_format_1_opens_whole(tmp_path):
         )
     assert "Resuming" in succeeds("train", data_path=FORMAT_1 / "prepared", epoch_num=2, **named(root)).err
     assert len(read_json(root / "validation.json")["epochs"]) == 2
+    released = read_json(FORMAT_1 / "experiment/experiment.json")
+    assert read_json(root / "experiment.json") == {**released, "settings": {**released["settings"], "epoch_num": 2}}

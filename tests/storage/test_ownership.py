@@ -104,3 +104,10 @@ def test_decoding_format_1_changes_none_of_its_files(tmp_path):
     succeeds("decode", **named(root))
     assert before.items() < contents(root).items()
     assert len(read_lines(root / "decode/test-ckpt-2/output.jsonl")) == 3
+
+
+def test_a_folder_of_format_1_is_prepared_again_only_from_its_own_data(raw, tmp_path):
+    folder = shutil.copytree(FORMAT_1 / "prepared", tmp_path / "old")
+    other = write_lines(tmp_path / "other.jsonl", [{"background": "a b c d", "context": "?", "response": "a b c d"}])
+    assert "from other data" in refused(folder, "prepare", data_path=other, output_dir=folder)
+    succeeds("prepare", data_path=raw, output_dir=folder)

@@ -37,7 +37,9 @@ def _paragraph(paragraph: Record) -> Iterator[Turn]:
 def _answered(turn: Turn, original: Sequence[Record], answers: Sequence[Record]) -> Turn:
     """The response is the dialogue's own answer, else the first real one. All of it is the span."""
     turn = turn.answered([answer.text("text") for answer in answers or original], keep=True)
-    for answer in (*original, *answers) if turn.response else ():
+    if not turn.response:
+        return turn
+    for answer in (*original, *answers):
         text = answer.text("text")
         if text.strip() and text != CANNOT_ANSWER:
             return turn._replace(response=text, span=text.strip(), span_offset=answer.offset("answer_start"))

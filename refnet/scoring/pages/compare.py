@@ -1,20 +1,12 @@
 """`compare.html`: the table with its intervals, the validation curves, and the responses side by side."""
 
-from itertools import zip_longest
 from typing import Any, Dict, Iterator, List, Mapping, Sequence
 
 from refnet.scoring import tables
 from refnet.scoring.comparison import Comparison, System
 from refnet.scoring.lines import right_answers
 from refnet.scoring.pages.assembly import frame, script_json
-from refnet.scoring.scorer import MULTI, title
-
-
-def _grids(table: tables.Table) -> Iterator[Dict[str, Any]]:
-    """The printed tables, each with the names of the scores whose intervals are drawn in its last columns."""
-    kinds = ([name for name in table["scores"] if name.startswith(MULTI) == several] for several in (False, True))
-    for grid, names in zip_longest(tables.grids(table), filter(None, kinds)):
-        yield {"heading": grid.heading, "rows": grid.rows, "drawn": names or []}
+from refnet.scoring.scorer import title
 
 
 def _curves(systems: Sequence[System]) -> Iterator[Dict[str, Any]]:
@@ -58,7 +50,7 @@ def compare_page(comparison: Comparison) -> str:
     content = {
         "rows": table["rows"],
         "titles": {name: title(name) for name in table["scores"]},
-        "grids": list(_grids(table)),
+        "grids": [{"heading": heading, "rows": rows, "drawn": names} for heading, rows, names in tables.grids(table)],
         "notes": tables.notes(table),
         "curves": list(_curves(comparison.systems)),
         "examples": list(_examples(comparison)),

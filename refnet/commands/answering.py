@@ -1,6 +1,6 @@
 """One pass of a model over a data set, and each answer as the scores and `output.jsonl` see it."""
 
-from typing import Any, Counter, Dict, Iterator, NamedTuple, Optional
+from typing import Any, Counter, Dict, Iterator, Mapping, NamedTuple, Optional
 
 from refnet.api import RefNet, Response
 from refnet.corpus.examples import last_turn
@@ -90,10 +90,15 @@ class Evaluation:
     def scores(self) -> Dict[str, Any]:
         """The scores, and the losses as if the data were one batch; nothing without references."""
         scores = self._scorer.scores()
-        return scores and {**scores, **self.losses.means()}
+        return scores and {**scores, **(self.losses.means() if self.losses.counted else {})}
 
-    def warn_if_monotonous(self) -> None:
-        """Says so if the model gives one response to nearly everything, unless the references do too."""
+    def warn_if_useless(self, scores: Mapping[str, Any]) -> None:
+        """Says so if the model declines nearly all, or gives one response to all, unless the references do too."""
+        if scores.get("declined", 0) >= _MONOTONOUS_SHARE * len(self._dataset) > scores.get("unanswerable", 0):
+            log.warning(
+                f"{scores['declined']:,} of {len(self._dataset):,} turns are declined, since the model's answers are "
+                "seldom right. Train it on more turns or with --pretrained_encoder; --min_confidence=0 shows them"
+            )
         same, total = max(self._responses.values(), default=0), len(self._dataset)
         if same >= max(_MONOTONOUS_SHARE * total, _MONOTONOUS_LEAST) > max(self._references.values()):
             log.warning(
