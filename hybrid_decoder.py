@@ -6,12 +6,13 @@ Shapes: B rows, T background tokens, J context tokens, K decoder steps, C candid
 E embedding, H hidden, V vocabulary.
 """
 
-from typing import Any, Callable, Iterable, List, NamedTuple, Tuple
+from typing import Any, Callable, NamedTuple, Tuple
 
 from refnet.attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
 from refnet.backend import tf
 from refnet.network.encoder import Encoding
 from refnet.network.layers import project, small_variable, zero_rows
+from refnet.network.loops import first_rows, linear_in_loop, plus, shaped_like
 from refnet.network.lstm import LstmState, differentiable_step, lstm_variables
 from refnet.settings import Settings
 
@@ -57,11 +58,6 @@ class Attention(NamedTuple):
     scores: Callable[[tf.Tensor, LstmState], tf.Tensor]
 
 
-def _plus(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
-    """For tensors of one shape. In a loop, the gradient of `+` spends a dozen ops on undoing a broadcast."""
-    return tf.add_n([a, b])
-
-
 def _padding(mask: tf.Tensor) -> tf.Tensor:
     return masked(tf.zeros_like(mask, tf.float32), mask)
 
@@ -72,20 +68,6 @@ def _linear(scope: str, input_size: int, size: int) -> Tuple[tf.Variable, tf.Var
         return matrix, tf.get_variable("Bias", [size], initializer=tf.zeros_initializer())
 
 
-def _in_loop(matrix: tf.Tensor, bias: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
-    """x -> x matrix + bias, for use at every step.
-
-    Its gradient reads a transpose made once. With a few rows, that is four times as fast as transpose_b.
-    """
-    matrix, transposed = tf.identity(matrix), tf.transpose(matrix)
-
-    @tf.custom_gradient
-    def product(x: tf.Tensor, weights: tf.Tensor) -> Any:
-        return tf.matmul(x, weights), lambda dy: (tf.matmul(dy, transposed), tf.matmul(x, dy, transpose_a=True))
-
-    return lambda x: tf.nn.bias_add(product(x, matrix), bias)
-
-
 def _attention(scope: str, key_name: str, v_name: str, positions: int, settings: Settings) -> Attention:
     width = 2 * settings.hidden_dim
     if settings.attention == "luong":
@@ -94,7 +76,7 @@ def _attention(scope: str, key_name: str, v_name: str, positions: int, settings:
         return Attention(lambda values: values, lambda keys, state: luong_scores(keys, state.h, alpha, bias))
     key_weights = tf.reshape(tf.get_variable(key_name, [1, 1, width, width]), [width, width])
     v = tf.identity(tf.get_variable(v_name, [width]))
-    query = _in_loop(*_linear(f"{scope}/Linear", width, width))
+    query = linear_in_loop(*_linear(f"{scope}/Linear", width, width))
     return Attention(
         lambda values: project(values, key_weights),
         lambda keys, state: additive_scores(keys, query(tf.concat(state, 1)), v),
@@ -115,7 +97,7 @@ class HybridDecoder:
             self._attentions = [_attention(*names, settings) for names in read]
             matrix, self._input_bias = _linear("Linear", emb + attended, emb)
             self._from_word, *self._from_sources = tf.split(matrix, [emb] + [2 * size] * len(read))
-            self._lstm = _in_loop(*lstm_variables(emb, size, settings.rand_unif_init_mag))
+            self._lstm = linear_in_loop(*lstm_variables(emb, size, settings.rand_unif_init_mag))
             if self._actions > 1:
                 self._switcher = _linear("calculate_switcher/Linear", attended + 2 * size + emb, self._actions)
             self._output = _linear("AttnOutputProjection/Linear", size + attended, size)
@@ -137,7 +119,7 @@ class HybridDecoder:
 
     def _attend(self, state: LstmState, x: tf.Tensor, sources: Sources) -> State:
         weights = (
-            tf.nn.softmax(_plus(attention.scores(source.keys, state), source.padding))
+            tf.nn.softmax(plus(attention.scores(source.keys, state), source.padding))
             for attention, source in zip(self._attentions, sources)
         )
         return State(state.c, state.h, x, tuple(weights))
@@ -153,7 +135,7 @@ class HybridDecoder:
         """Feeds one word a row, as its `word_inputs` [B, E]."""
         x = word_input
         for attention, source in zip(state.attention, sources):
-            x = _plus(x, weighted_sum(attention, source.inputs))
+            x = plus(x, weighted_sum(attention, source.inputs))
         z = self._lstm(tf.concat([x, state.h], 1))
         return self._attend(differentiable_step(z, state.c), x, sources)
 
@@ -199,29 +181,6 @@ class NoDecoder:
         return tf.nest.map_structure(lambda part: tf.tile(part[:, None], [1, tf.shape(word_inputs)[1], 1]), first)
 
 
-def _first_rows(tensors: Any, count: tf.Tensor, dropped: tf.Tensor) -> Any:
-    """The first rows of each tensor. A slice copies nothing, and this gradient is one op where a slice's is a dozen."""
-    sizes = {rank: tf.stack([count] + [-1] * (rank - 1)) for rank in (2, 3)}
-    paddings = {rank: tf.stack([[0, dropped]] + [[0, 0]] * (rank - 1)) for rank in (2, 3)}
-
-    @tf.custom_gradient
-    def cut(*whole: tf.Tensor) -> Any:
-        def shaped(parts: Iterable[tf.Tensor]) -> List[tf.Tensor]:
-            return [_shaped_like(part, like) for part, like in zip(parts, whole)]
-
-        def gradient(*ds: tf.Tensor) -> List[tf.Tensor]:
-            return shaped(tf.pad(d, paddings[like.shape.ndims]) for d, like in zip(ds, whole))
-
-        return shaped(tf.slice(part, [0] * part.shape.ndims, sizes[part.shape.ndims]) for part in whole), gradient
-
-    return tf.nest.pack_sequence_as(tensors, cut(*tf.nest.flatten(tensors)))
-
-
-def _shaped_like(tensor: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
-    tensor.set_shape([None, *like.shape[1:]])
-    return tensor
-
-
 def hybrid_decoder(
     decoder: HybridDecoder, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor
 ) -> State:
@@ -237,8 +196,8 @@ def hybrid_decoder(
 
     def body(t: tf.Tensor, state: State, sources: Sources, history: State) -> Tuple[Any, ...]:
         count = going[t]
-        state, sources = _first_rows((state._replace(x=()), sources), count, tf.shape(state.h)[0] - count)
-        state = decoder.step(state, _shaped_like(inputs.read(t), first.x), sources)
+        state, sources = first_rows((state._replace(x=()), sources), count, tf.shape(state.h)[0] - count)
+        state = decoder.step(state, shaped_like(inputs.read(t), first.x), sources)
         written = nest.map_structure(lambda array, part: array.write(t, part), history, state)
         return t + 1, state._replace(x=()), sources, written
 

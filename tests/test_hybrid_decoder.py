@@ -1,7 +1,8 @@
 from graphs import assert_same_function, random
 from refnet.backend import tf
-from refnet.hybrid_decoder import HybridDecoder, _in_loop, _softmax_at, hybrid_decoder
+from refnet.hybrid_decoder import HybridDecoder, _softmax_at, hybrid_decoder
 from refnet.network.encoder import Encoding
+from refnet.network.loops import linear_in_loop
 from refnet.network.lstm import LstmState
 from refnet.settings import Settings
 
@@ -14,7 +15,7 @@ def test_softmax_at_equals_a_gather(graph):
 
 def test_in_loop_is_a_linear_map(graph):
     x, matrix, bias = random(3, 4), random(4, 5), random(5)
-    assert_same_function([_in_loop(matrix, bias)(x)], [x @ matrix + bias], [x, matrix, bias])
+    assert_same_function([linear_in_loop(matrix, bias)(x)], [x @ matrix + bias], [x, matrix, bias])
 
 
 def test_dropping_finished_rows_equals_running_them_all(graph):

@@ -117,7 +117,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
     """The recurrence on the CPU, where a loop's own ops cost as much as a step's: each turn takes several steps."""
     size, width = kernel.shape.as_list()
     length, rows = tf.unstack(tf.shape(order))
-    turns, axis = length // STEPS_A_TURN, tf.constant(0)
+    turns, axis = length // STEPS_A_TURN, tf.constant(0)  # a constant made inside a loop is an op in every turn
     zeros, d_spare = zero_rows(rows, size), zero_rows(rows, _SPARE)
     by_turn, back = tf.reshape(order, [turns, -1]), tf.invert_permutation(tf.reshape(order, [-1]))
 
@@ -127,6 +127,9 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
     def by_position(steps: tf.TensorArray) -> tf.Tensor:
         return tf.gather(tf.reshape(steps.stack(), [length * rows, steps.element_shape[1].value]), back)
 
+    def of_turn(turn: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
+        return tf.gather(positions, tf.gather(by_turn, turn, axis=axis), axis=axis)
+
     def by_step(tensor: tf.Tensor) -> List[tf.Tensor]:
         return tf.split(tensor, STEPS_A_TURN, axis)
 
@@ -134,15 +137,14 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
     def run(projected: tf.Tensor, kernel: tf.Tensor) -> Any:
         def forward(turn: tf.Tensor, c: tf.Tensor, h: tf.Tensor, *histories: Any) -> Tuple[Any, ...]:
             steps = []
-            for given in by_step(tf.gather(projected, tf.gather(by_turn, turn, axis=axis), axis=axis)):
+            for given in by_step(of_turn(turn, projected)):
                 z, c_before = tf.matmul(h, kernel) + given, c
                 c, h = lstm_step(z, c)
                 steps.append((z, c_before, h))
             return (c, h, *(each.write(turn, tf.concat(parts, axis)) for each, parts in zip(histories, zip(*steps))))
 
-        last_c, _, zs, cs, hs = _scan(
-            forward, (zeros, zeros, history(width), history(size), history(size)), turns, False
-        )
+        start = (zeros, zeros, history(width), history(size), history(size))
+        last_c, _, zs, cs, hs = _scan(forward, start, turns, reverse=False)
         outputs = by_position(hs)
 
         def gradient(d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tuple[tf.Tensor, ...]:
@@ -151,17 +153,15 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
             d_outputs = tf.convert_to_tensor(d_outputs)
 
             def backward(turn: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, history: Any) -> Tuple[Any, ...]:
-                given = tf.gather(d_outputs, tf.gather(by_turn, turn, axis=axis), axis=axis)
-                steps, dzs = list(zip(*map(by_step, (given, *_slopes(zs.read(turn), cs.read(turn)))))), []
-                for d_output, *slopes in reversed(steps):
+                parts, dzs = (of_turn(turn, d_outputs), *_slopes(zs.read(turn), cs.read(turn))), []
+                for d_output, *slopes in reversed(list(zip(*map(by_step, parts)))):
                     dz, dc = _step_back(dc, dh + d_output, slopes, [d_spare])
                     dh = tf.matmul(dz, transposed)
                     dzs.append(dz)
                 return dc, dh, history.write(turn, tf.concat(dzs[::-1], axis))
 
-            dz = by_position(
-                _scan(backward, (tf.reshape(d_last_c, [-1, size]), zeros, history(width)), turns, True)[-1]
-            )
+            start = (tf.reshape(d_last_c, [-1, size]), zeros, history(width))
+            dz = by_position(_scan(backward, start, turns, reverse=True)[-1])
             h_before = tf.gather(tf.concat([zeros, tf.gather(outputs, tf.reshape(order[:-1], [-1]))], 0), back)
             return dz, tf.matmul(h_before, dz, transpose_a=True)
 

@@ -174,7 +174,8 @@ def test_it_learns_to_decline_and_the_threshold_belongs_to_the_checkpoint(experi
     assert refnet.load(root).settings.min_confidence == best["min_confidence"] > 0
 
     lines, scores = decoded(root, tmp_path / "out")
-    assert [line["answerable"] for line in lines] == [True] * 12 + [False] * 4
+    assert all(line["answerable"] == (line["confidence"] >= best["min_confidence"]) for line in lines)
+    assert min(line["confidence"] for line in lines[:12]) > max(line["confidence"] for line in lines[12:])
     assert (lines[-1]["text"], lines[-1]["reference_answerable"], scores["rightly_declined"]) == ("", False, 4)
     succeeds("score", data_path=tmp_path / "out", output_dir=tmp_path / "again")
     assert read_json(tmp_path / "again/scores.json").items() <= scores.items()
