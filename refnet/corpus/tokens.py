@@ -4,11 +4,12 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 from typing import Any, List, Sequence, Tuple
 
 # spaCy takes quadratic time over a run of punctuation, so a longer run without spaces stays one token.
 MAX_SPLIT_CHARACTERS = 500
-REMEMBERED_CHUNKS = 30_000
+REMEMBERED_CHUNKS, REMEMBERED_STRINGS = 120_000, 60_000  # by us, and by spaCy
 _PLAIN_WORD = re.compile("[a-z]+")
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -45,7 +46,7 @@ def _split(chunk: str) -> Tuple[str, ...]:
         tokenizer = _tokenizer()
         if _PLAIN_WORD.fullmatch(chunk) and chunk not in tokenizer.rules:  # only a listed exception splits one
             return (chunk,)
-        if len(tokenizer.vocab.strings) > REMEMBERED_CHUNKS:  # spaCy keeps every string that it has met
+        if len(tokenizer.vocab.strings) > REMEMBERED_STRINGS:  # spaCy keeps every string that it has met
             _tokenizer.cache_clear()
         return tuple(token.text for token in tokenizer(chunk))
 
@@ -53,7 +54,9 @@ def _split(chunk: str) -> Tuple[str, ...]:
 def tokenize(text: str) -> List[str]:
     """Lower-cased tokens. spaCy's rules never look across a space, so each distinct chunk is split once."""
     chunks = fold(text).split()
-    return [token for chunk in chunks for token in (_split(chunk) if len(chunk) <= MAX_SPLIT_CHARACTERS else [chunk])]
+    if max(map(len, chunks), default=0) <= MAX_SPLIT_CHARACTERS:
+        return list(chain.from_iterable(map(_split, chunks)))
+    return [token for chunk in chunks for token in ([chunk] if len(chunk) > MAX_SPLIT_CHARACTERS else _split(chunk))]
 
 
 def own_tokens(text: str) -> List[str]:

@@ -46,6 +46,6 @@ def test_holl_e_references_get_the_papers_tokens():
 
 
 def test_what_the_tokeniser_remembers_is_bounded(monkeypatch):
-    monkeypatch.setattr(tokens, "REMEMBERED_CHUNKS", 3000)
+    monkeypatch.setattr(tokens, "REMEMBERED_STRINGS", 3000)
     assert tokenize(" ".join(f"w{number}," for number in range(4000)))[-2:] == ["w3999", ","]
     assert len(tokens._tokenizer().vocab.strings) <= 3010
