@@ -161,12 +161,12 @@ def test_a_file_system_without_locks_or_fsync(experiment, monkeypatch):
 def test_it_learns_to_decline_and_the_threshold_belongs_to_the_checkpoint(experiment, tmp_path):
     for split, turns in corpus({"train": 30, "val": 4, "test": 4}).items():
         unanswerable = [
-            {"background": turn["background"], "context": "Who is the mayor?", "answerable": False} for turn in turns
+            {"background": "It is an invented town.", "context": turn["context"], "answerable": False} for turn in turns
         ]
         write_lines(tmp_path / "data" / f"{split}.jsonl", turns + unanswerable[::3])
     root = tmp_path / "run"
     succeeds(
-        "train", data_path=tmp_path / "data", init_from=experiment, epoch_num=6, lr=0.03, batch_size=8, **named(root)
+        "train", data_path=tmp_path / "data", init_from=experiment, epoch_num=10, lr=0.03, batch_size=8, **named(root)
     )
     history = read_json(root / "validation.json")
     best = max(reversed(history["epochs"]), key=lambda entry: (entry["answer_f1"], entry["rouge_l"]))
@@ -183,4 +183,4 @@ def test_it_learns_to_decline_and_the_threshold_belongs_to_the_checkpoint(experi
     for path in root.glob("train/*.threshold.json"):
         path.unlink()
     assert refnet.load(root).settings.min_confidence == best["min_confidence"]
-    assert refnet.load(root, min_confidence=0).respond("It is old.", "Who is the mayor?").answerable
+    assert refnet.load(root, min_confidence=0).respond("It is an invented town.", "Where is it?").answerable
