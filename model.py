@@ -198,12 +198,12 @@ class Model:
 
     def inference_step(self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
         """Feeds one token to each row."""
-        c, h, x, *attention = self._step(*encoded.handles, rows, *state[:-1], *state.attention, tokens)
+        c, h, x, *attention = self._step(*encoded.handles, rows, *tf.nest.flatten(state), tokens)
         return State(c, h, x, tuple(attention))
 
     def run_switcher(self, encoded: Encoded, rows: Sequence[int], state: State) -> Decision:
         """The switcher's probabilities, and what the two heads read."""
-        return Decision(*self._decide(*encoded.handles, rows, *state[:-1], *state.attention))
+        return Decision(*self._decide(*encoded.handles, rows, *tf.nest.flatten(state)))
 
     def run_word_head(
         self, encoded: Encoded, rows: Sequence[int], decision: Decision, top: int

@@ -28,11 +28,13 @@ class Job(NamedTuple):
 
 def _is_by(model: Source, folder: Path, record: Mapping[str, Any]) -> bool:
     home = Path(model.files[0])
+    if is_within(folder, home / "decode"):
+        return True
     if record.get("model"):
-        return model.is_in(record["model"]) or is_within(folder, home / "decode")
+        return model.is_in(record["model"])
     # Format 1 names the model only in the scores.
     scores = read_json(folder / SCORES, {"checkpoint?": str}) if (folder / SCORES).exists() else {}
-    return is_within(Path(scores.get("checkpoint", "/")), home) or is_within(folder, home / "decode")
+    return is_within(Path(scores.get("checkpoint", "/")), home)
 
 
 def claim(folder: Path, job: Job, names: Sequence[str]) -> None:
