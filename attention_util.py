@@ -20,24 +20,29 @@ def weighted_sum(weights: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(tf.raw_ops.BatchMatMul(x=tf.expand_dims(weights, 1), y=values), 1)  # matmul would broadcast
 
 
-@tf.custom_gradient
-def additive_scores(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> Any:
-    """v . tanh(key_t + query), for keys [B, T, D], query [B, D] and v [D]: [B, T].
+def dot_products(values: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+    """value_t . query, for values [B, T, D] and query [B, D]: [B, T]."""
+    return tf.squeeze(tf.raw_ops.BatchMatMul(x=values, y=tf.expand_dims(query, 2)), 2)
 
-    The gradient computes the tanh again. Keeping it would cost [B, T, D] at each decoder step.
-    """
 
-    def features() -> tf.Tensor:
-        return tf.tanh(keys + tf.expand_dims(query, 1))
+def _features(keys: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+    return tf.tanh(keys + tf.expand_dims(query, 1))
 
-    def gradient(d_scores: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        again = features()
-        d_v = tf.reduce_sum(weighted_sum(d_scores, again), 0)
-        d_keys = tf.raw_ops.TanhGrad(y=again, dy=tf.expand_dims(d_scores, 2) * v)
-        return d_keys, weighted_sum(tf.ones_like(d_scores), d_keys), d_v
 
-    flat = tf.matmul(tf.reshape(features(), [-1, v.shape[0].value]), tf.expand_dims(v, 1))
-    return tf.reshape(flat, [tf.shape(keys)[0], tf.shape(keys)[1]]), gradient
+def additive_scores(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> tf.Tensor:
+    """v . tanh(key_t + query), for keys [B, T, D], query [B, D] and v [D]: [B, T]."""
+    flat = tf.matmul(tf.reshape(_features(keys, query), [-1, v.shape[0].value]), tf.expand_dims(v, 1))
+    return tf.reshape(flat, [-1, tf.shape(keys)[1]])
+
+
+def additive_gradients(
+    keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor, d_scores: tf.Tensor
+) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The gradients of the keys, the query and each row's v. It computes the tanh again rather than keep it."""
+    features = _features(keys, query)
+    d_features = tf.matmul(tf.reshape(d_scores, [-1, 1]), tf.expand_dims(v, 0))  # three times as fast as broadcasting
+    d_keys = tf.raw_ops.TanhGrad(y=features, dy=tf.reshape(d_features, tf.shape(keys)))
+    return d_keys, weighted_sum(tf.ones_like(d_scores), d_keys), weighted_sum(d_scores, features)
 
 
 def luong_variables(
@@ -49,12 +54,6 @@ def luong_variables(
     )
     bias = tf.get_variable("b_alpha", [positions], initializer=tf.zeros_initializer()) if positions else None
     return alpha, bias
-
-
-def luong_scores(outputs: tf.Tensor, h: tf.Tensor, alpha: tf.Tensor, bias: Optional[tf.Tensor]) -> tf.Tensor:
-    """Luong's general score, h alpha . output_t + b_t, for outputs [B, T, D] and h [B, H]: [B, T]."""
-    scores = tf.squeeze(tf.matmul(outputs, tf.expand_dims(tf.matmul(h, alpha), 2)), 2)
-    return scores if bias is None else scores + tf.slice(bias, [0], [tf.shape(outputs)[1]])
 
 
 def attention_context_vector(
@@ -95,5 +94,6 @@ def attention_context_vector(
         raise ValueError("suprise_bias needs max_length when the number of positions is not static")
     with tf.variable_scope(tf.get_variable_scope(), reuse=tf.AUTO_REUSE):
         alpha, bias = luong_variables(h.shape[1].value, outputs.shape[2].value, positions, weight_initializer)
-    alphas = tf.nn.softmax(masked(luong_scores(outputs, h, alpha, bias), mask))
+    scores = dot_products(outputs, tf.matmul(h, alpha))
+    alphas = tf.nn.softmax(masked(scores if bias is None else scores + bias[: tf.shape(outputs)[1]], mask))
     return weighted_sum(alphas, outputs), tf.expand_dims(alphas, 2)

@@ -1,6 +1,6 @@
 """The hybrid decoder: one step, the switcher, and the word and span heads.
 
-Training, greedy search and beam search all go through `HybridDecoder.step`.
+Training, greedy search and beam search all go through `Cell.step`.
 
 Shapes: B rows, T background tokens, J context tokens, K decoder steps, C candidate words,
 E embedding, H hidden, V vocabulary.
@@ -8,12 +8,12 @@ E embedding, H hidden, V vocabulary.
 
 from typing import Any, Callable, NamedTuple, Tuple
 
-from refnet.attention_util import additive_scores, luong_scores, luong_variables, masked, weighted_sum
+from refnet.attention_util import additive_scores, dot_products, luong_variables, masked, weighted_sum
 from refnet.backend import tf
 from refnet.network.encoder import Encoding
 from refnet.network.layers import project, small_variable, zero_rows
-from refnet.network.loops import first_rows, linear_in_loop, plus, shaped_like
-from refnet.network.lstm import LstmState, differentiable_step, lstm_variables
+from refnet.network.lstm import LstmState, lstm_step, lstm_variables
+from refnet.network.packed import Packed
 from refnet.settings import Settings
 
 PREDICT, COPY, REFER = range(3)  # the switcher's columns
@@ -25,7 +25,7 @@ class Source(NamedTuple):
     values: tf.Tensor  # [B, T, 2H]: m or q
     keys: tf.Tensor  # [B, T, 2H]
     inputs: tf.Tensor  # [B, T, E]: each position's share of the next input x
-    padding: tf.Tensor  # [B, T]: what, added to the scores, masks them. A GPU would keep a boolean mask on the host
+    bias: tf.Tensor  # [B, T], added to the scores. It masks the padding: a GPU would keep a boolean mask on the host
 
 
 Sources = Tuple[Source, ...]  # the background, if the model reads it, and the context
@@ -53,9 +53,52 @@ class Decision(NamedTuple):
     attention: tf.Tensor  # on the background
 
 
+Reading = Callable[[tf.Tensor], Tuple[tf.Tensor, Any]]  # from a text's values, its keys and any bias of its positions
+
+
 class Attention(NamedTuple):
-    keys: Callable[[tf.Tensor], tf.Tensor]
-    scores: Callable[[tf.Tensor, LstmState], tf.Tensor]
+    """The weights of one attention. Additive attention has a v, and Luong's has none."""
+
+    matrix: tf.Tensor
+    bias: tf.Tensor
+    v: Tuple[tf.Tensor, ...]
+
+    def query(self, c_and_h: tf.Tensor) -> tf.Tensor:
+        return tf.nn.xw_plus_b(c_and_h, self.matrix, self.bias)
+
+    def weights(self, c_and_h: tf.Tensor, source: Source) -> tf.Tensor:
+        query = self.query(c_and_h)
+        scores = additive_scores(source.keys, query, self.v[0]) if self.v else dot_products(source.keys, query)
+        return tf.nn.softmax(scores + source.bias)
+
+
+class Cell(NamedTuple):
+    """The weights that a step uses."""
+
+    kernel: tf.Tensor  # the LSTM's
+    bias: tf.Tensor
+    attentions: Tuple[Attention, ...]  # on each source
+
+    def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
+        """Feeds one word a row, as its `word_inputs` [B, E]."""
+        x = tf.add_n([word_input, *(weighted_sum(a, source.inputs) for a, source in zip(state.attention, sources))])
+        z = tf.nn.xw_plus_b(tf.concat([x, state.h], 1), self.kernel, self.bias)
+        return self.attend(lstm_step(z, state.c), x, sources)
+
+    def attend(self, state: LstmState, x: tf.Tensor, sources: Sources) -> State:
+        c_and_h = tf.concat(state, 1)
+        weights = (attention.weights(c_and_h, source) for attention, source in zip(self.attentions, sources))
+        return State(state.c, state.h, x, tuple(weights))
+
+
+def hybrid_decoder(cell: Cell, first: State, sources: Sources, word_inputs: tf.Tensor, packed: Packed) -> State:
+    """Feeds whole responses, and returns the state after each word. Both are packed."""
+
+    def step(state: State, word_input: tf.Tensor, sources: Sources) -> Tuple[State, State]:
+        state = cell.step(state, word_input, sources)
+        return state._replace(x=()), state
+
+    return packed.scan(step, first._replace(x=()), word_inputs, sources, outputs_like=first)[1]
 
 
 def _padding(mask: tf.Tensor) -> tf.Tensor:
@@ -68,19 +111,19 @@ def _linear(scope: str, input_size: int, size: int) -> Tuple[tf.Variable, tf.Var
         return matrix, tf.get_variable("Bias", [size], initializer=tf.zeros_initializer())
 
 
-def _attention(scope: str, key_name: str, v_name: str, positions: int, settings: Settings) -> Attention:
-    width = 2 * settings.hidden_dim
+def _attention(scope: str, key_name: str, v_name: str, positions: int, settings: Settings) -> Tuple[Attention, Reading]:
+    size, width = settings.hidden_dim, 2 * settings.hidden_dim
     if settings.attention == "luong":
         with tf.variable_scope(scope):
-            alpha, bias = luong_variables(settings.hidden_dim, width, positions if settings.position_bias else None)
-        return Attention(lambda values: values, lambda keys, state: luong_scores(keys, state.h, alpha, bias))
+            alpha, bias = luong_variables(size, width, positions if settings.position_bias else None)
+        return Attention(tf.pad(alpha, [[size, 0], [0, 0]]), tf.zeros([width]), ()), lambda values: (
+            values,
+            0.0 if bias is None else bias[: tf.shape(values)[1]],
+        )
     key_weights = tf.reshape(tf.get_variable(key_name, [1, 1, width, width]), [width, width])
-    v = tf.identity(tf.get_variable(v_name, [width]))
-    query = linear_in_loop(*_linear(f"{scope}/Linear", width, width))
-    return Attention(
-        lambda values: project(values, key_weights),
-        lambda keys, state: additive_scores(keys, query(tf.concat(state, 1)), v),
-    )
+    v = tf.get_variable(v_name, [width])
+    attention = Attention(*_linear(f"{scope}/Linear", width, width), (v,))
+    return attention, lambda values: (project(values, key_weights), 0.0)
 
 
 class HybridDecoder:
@@ -94,10 +137,10 @@ class HybridDecoder:
         attended = 2 * size * len(read)  # the width of [cb; cq]
         self._actions = 1 + parts.copies + parts.spans  # the switcher's first so many columns
         with tf.variable_scope("hybrid_decoder/attention_decoder"):
-            self._attentions = [_attention(*names, settings) for names in read]
+            attentions, self._readings = zip(*(_attention(*names, settings) for names in read))
             matrix, self._input_bias = _linear("Linear", emb + attended, emb)
             self._from_word, *self._from_sources = tf.split(matrix, [emb] + [2 * size] * len(read))
-            self._lstm = linear_in_loop(*lstm_variables(emb, size, settings.rand_unif_init_mag))
+            self.cell = Cell(*lstm_variables(emb, size, settings.rand_unif_init_mag), attentions)
             if self._actions > 1:
                 self._switcher = _linear("calculate_switcher/Linear", attended + 2 * size + emb, self._actions)
             self._output = _linear("AttnOutputProjection/Linear", size + attended, size)
@@ -108,36 +151,25 @@ class HybridDecoder:
         x = [word; cb; cq] W is linear in cb = sum_i a_i m_i, so a step can weigh m_i W, which is
         E wide, in place of m_i. The context vectors themselves are needed only by `read_out`.
         """
-        return tuple(
-            Source(values, attention.keys(values), project(values, weights), _padding(mask))
-            for attention, weights, (values, mask) in zip(self._attentions, self._from_sources, encoding.texts)
-        )
+        sources = []
+        for reading, weights, (values, mask) in zip(self._readings, self._from_sources, encoding.texts):
+            keys, bias = reading(values)
+            sources.append(Source(values, keys, project(values, weights), _padding(mask) + bias))
+        return tuple(sources)
 
     def word_inputs(self, embeddings: tf.Tensor) -> tf.Tensor:
         """The share of x that comes from the words fed, [B, K, E]."""
         return project(embeddings, self._from_word) + self._input_bias
 
-    def _attend(self, state: LstmState, x: tf.Tensor, sources: Sources) -> State:
-        weights = (
-            tf.nn.softmax(plus(attention.scores(source.keys, state), source.padding))
-            for attention, source in zip(self._attentions, sources)
-        )
-        return State(state.c, state.h, x, tuple(weights))
-
     def start(self, state: LstmState, sources: Sources, attend: bool) -> State:
         """The state before the first step. The paper attends from it in decoding but not in training."""
         x = zero_rows(tf.shape(state.h)[0], self._input_bias.shape[0].value)
         if attend:
-            return self._attend(state, x, sources)
-        return State(state.c, state.h, x, tuple(tf.zeros_like(source.padding) for source in sources))
+            return self.cell.attend(state, x, sources)
+        return State(state.c, state.h, x, tuple(tf.zeros_like(source.bias) for source in sources))
 
     def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
-        """Feeds one word a row, as its `word_inputs` [B, E]."""
-        x = word_input
-        for attention, source in zip(state.attention, sources):
-            x = plus(x, weighted_sum(attention, source.inputs))
-        z = self._lstm(tf.concat([x, state.h], 1))
-        return self._attend(differentiable_step(z, state.c), x, sources)
+        return self.cell.step(state, word_input, sources)
 
     def read_out(self, states: State, sources: Sources) -> Decision:
         """The switcher and the output o, for states [B, K, ...]."""
@@ -150,9 +182,6 @@ class HybridDecoder:
         matrix, bias = self._switcher
         switch = tf.nn.softmax(project(tf.concat([*attended, states.c, states.h, states.x], 2), matrix) + bias)
         return Decision(tf.pad(switch, [[0, 0], [0, 0], [0, 3 - self._actions]]), output, states.background_attention)
-
-    def run(self, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor) -> State:
-        return hybrid_decoder(self, first, sources, word_inputs, lengths)
 
 
 def _always(action: int, output: tf.Tensor) -> tf.Tensor:
@@ -176,42 +205,6 @@ class NoDecoder:
 
     def read_out(self, states: State, sources: Sources) -> Decision:
         return Decision(_always(REFER, states.h), states.h, states.background_attention)
-
-    def run(self, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor) -> State:
-        return tf.nest.map_structure(lambda part: tf.tile(part[:, None], [1, tf.shape(word_inputs)[1], 1]), first)
-
-
-def hybrid_decoder(
-    decoder: HybridDecoder, first: State, sources: Sources, word_inputs: tf.Tensor, lengths: tf.Tensor
-) -> State:
-    """Feeds whole responses [B, K, E] and returns every state, [B, K, ...], zero past a row's length.
-
-    `lengths` must fall from row to row. Then the rows still going are a prefix, and each step drops the others.
-    """
-    nest = tf.nest
-    rows, steps = tf.shape(word_inputs)[0], tf.shape(word_inputs)[1]
-    going = tf.maximum(tf.reduce_sum(tf.cast(tf.sequence_mask(lengths, steps), tf.int32), 0), 1)  # [K]
-    places = tf.cast(tf.where(tf.sequence_mask(going, rows))[:, ::-1], tf.int32)  # each (row, step), step by step
-    inputs = tf.TensorArray(tf.float32, steps, infer_shape=False).split(tf.gather_nd(word_inputs, places), going)
-
-    def body(t: tf.Tensor, state: State, sources: Sources, history: State) -> Tuple[Any, ...]:
-        count = going[t]
-        state, sources = first_rows((state._replace(x=()), sources), count, tf.shape(state.h)[0] - count)
-        state = decoder.step(state, shaped_like(inputs.read(t), first.x), sources)
-        written = nest.map_structure(lambda array, part: array.write(t, part), history, state)
-        return t + 1, state._replace(x=()), sources, written
-
-    empty = nest.map_structure(lambda part: tf.TensorArray(tf.float32, steps, infer_shape=False), first)
-    start = (0, first._replace(x=()), tuple(source._replace(values=()) for source in sources), empty)  # what steps read
-    # With a few steps in flight, another core does the part of the gradient that the next step does not wait for.
-    history = tf.while_loop(lambda t, *_: t < steps, body, start, parallel_iterations=3)[-1]
-
-    def by_row(array: tf.TensorArray, like: tf.Tensor) -> tf.Tensor:
-        states = tf.scatter_nd(places, array.concat(), [rows, steps, tf.shape(like)[1]])
-        states.set_shape([None, None, like.shape[1]])
-        return states
-
-    return nest.map_structure(by_row, history, first)
 
 
 class WordHead:
@@ -283,7 +276,7 @@ class SpanHead:
                 small_variable("W_step", (size, 2 * size), settings),
                 small_variable("bias_step", (2 * size,), settings),
             )
-            self._v = tf.identity(tf.get_variable("v", [2 * size]))
+            self._v = tf.get_variable("v", [2 * size])
             self._hop = _mlp_hop(settings) if settings.multi_hop_span_pre_mode == "mlp" else _gru_hop(settings)
 
     def source(self, m: tf.Tensor, mask: tf.Tensor) -> SpanSource:

@@ -1,7 +1,7 @@
 """Pieces that the encoder and the decoder both build with."""
 
 import itertools
-from typing import Callable, Optional, Tuple
+from typing import Any, Callable, Optional, Tuple
 
 from refnet.backend import tf
 from refnet.settings import Settings
@@ -38,3 +38,17 @@ def dropout(step: Optional[tf.Tensor], settings: Settings) -> Layer:
         return x * (tf.cast(kept, tf.float32) / (1 - settings.dropout))
 
     return drop
+
+
+def fold(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool, in_flight: int = 1) -> Any:
+    """Folds `turn(number, *state)`, with no automatic gradient."""
+    first, end, stride = (
+        (turns - 1, tf.constant(-1), tf.constant(-1)) if reverse else (tf.constant(0), turns, tf.constant(1))
+    )
+    return tf.while_loop(
+        lambda number, *_: tf.not_equal(number, end),
+        lambda number, *carried: (number + stride, *turn(number, *carried)),
+        (first, *state),
+        back_prop=False,
+        parallel_iterations=in_flight,
+    )[1:]

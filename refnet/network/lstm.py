@@ -11,7 +11,7 @@ from typing import Any, Callable, List, NamedTuple, Sequence, Tuple
 import numpy as np
 
 from refnet.backend import tf
-from refnet.network.layers import project, zero_rows
+from refnet.network.layers import fold, project, zero_rows
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
@@ -66,21 +66,7 @@ def lstm_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
     return LstmState(c, gates.o * tf.tanh(c))
 
 
-def _scan(turn: Callable[..., Tuple[Any, ...]], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool) -> Any:
-    """Folds `turn(number, *state)`, with no automatic gradient."""
-    first, end, stride = (
-        (turns - 1, tf.constant(-1), tf.constant(-1)) if reverse else (tf.constant(0), turns, tf.constant(1))
-    )
-    return tf.while_loop(
-        lambda number, *_: tf.not_equal(number, end),
-        lambda number, *carried: (number + stride, *turn(number, *carried)),
-        (first, *state),
-        back_prop=False,
-        parallel_iterations=1,
-    )[1:]
-
-
-def _slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+def slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The derivatives of `lstm_step`, for any number of steps at once: dh/dc, dc/dc_before, and for z gate by gate."""
     i, j, f, o = _gates(z, c_before.shape[1].value)
     tanh_c = tf.tanh(c_before * f + i * j)
@@ -94,23 +80,13 @@ def _slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf
     return tanh_slope(y=tanh_c, dy=o), f, tf.concat([*by_gate, z[:, 4 * c_before.shape[1].value :]], 1)
 
 
-def _step_back(
-    dc: tf.Tensor, dh: tf.Tensor, slopes: Sequence[tf.Tensor], spare: Sequence[tf.Tensor] = ()
+def step_back(
+    dc: tf.Tensor, dh: tf.Tensor, its_slopes: Sequence[tf.Tensor], spare: Sequence[tf.Tensor] = ()
 ) -> Tuple[tf.Tensor, tf.Tensor]:
     """From the gradients of a step's c and h, those of its z and of the c before it."""
-    h_by_c, f, by_gate = slopes
+    h_by_c, f, by_gate = its_slopes
     dc += dh * h_by_c
     return tf.concat([dc, dc, dc, dh, *spare], 1) * by_gate, dc * f
-
-
-def differentiable_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
-    """`lstm_step` with that gradient, which takes a third of the ops of the automatic one."""
-
-    @tf.custom_gradient
-    def step(z: tf.Tensor, c: tf.Tensor) -> Any:
-        return tuple(lstm_step(z, c)), lambda dc, dh: _step_back(dc, dh, _slopes(z, c))
-
-    return LstmState(*step(z, c))
 
 
 def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
@@ -144,7 +120,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
             return (c, h, *(each.write(turn, tf.concat(parts, axis)) for each, parts in zip(histories, zip(*steps))))
 
         start = (zeros, zeros, history(width), history(size), history(size))
-        last_c, _, zs, cs, hs = _scan(forward, start, turns, reverse=False)
+        last_c, _, zs, cs, hs = fold(forward, start, turns, reverse=False)
         outputs = by_position(hs)
 
         def gradient(d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tuple[tf.Tensor, ...]:
@@ -153,15 +129,15 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
             d_outputs = tf.convert_to_tensor(d_outputs)
 
             def backward(turn: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, history: Any) -> Tuple[Any, ...]:
-                parts, dzs = (of_turn(turn, d_outputs), *_slopes(zs.read(turn), cs.read(turn))), []
-                for d_output, *slopes in reversed(list(zip(*map(by_step, parts)))):
-                    dz, dc = _step_back(dc, dh + d_output, slopes, [d_spare])
+                parts, dzs = (of_turn(turn, d_outputs), *slopes(zs.read(turn), cs.read(turn))), []
+                for d_output, *its_slopes in reversed(list(zip(*map(by_step, parts)))):
+                    dz, dc = step_back(dc, dh + d_output, its_slopes, [d_spare])
                     dh = tf.matmul(dz, transposed)
                     dzs.append(dz)
                 return dc, dh, history.write(turn, tf.concat(dzs[::-1], axis))
 
             start = (tf.reshape(d_last_c, [-1, size]), zeros, history(width))
-            dz = by_position(_scan(backward, start, turns, reverse=True)[-1])
+            dz = by_position(fold(backward, start, turns, reverse=True)[-1])
             h_before = tf.gather(tf.concat([zeros, tf.gather(outputs, tf.reshape(order[:-1], [-1]))], 0), back)
             return dz, tf.matmul(h_before, dz, transpose_a=True)
 

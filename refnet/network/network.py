@@ -5,15 +5,16 @@
 Shapes: B rows, T background tokens, K decoder steps, C candidate words, H hidden.
 """
 
-from typing import NamedTuple, Optional, Sequence, Tuple, Union
+from typing import NamedTuple, Optional, Tuple, Union
 
 from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP, UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
-from refnet.network.encoder import Inputs, encode
+from refnet.network.encoder import EncodedText, Inputs, encode
 from refnet.network.layers import dropout, small_variable
+from refnet.network.teacher_forcing import teacher_forced
 from refnet.settings import Settings
 
 ANSWERABILITY = "answerability"  # the scope of that head
@@ -25,6 +26,10 @@ class Memory(NamedTuple):
     background: tf.Tensor  # [B, T], extended ids
     sources: Tuple[Source, ...]
     span_source: Tuple[SpanSource, ...]
+
+
+def _mean(text: EncodedText) -> tf.Tensor:
+    return weighted_sum(tf.nn.softmax(masked(tf.zeros_like(text.mask, tf.float32), text.mask)), text.values)
 
 
 class Network:
@@ -47,20 +52,22 @@ class Network:
             span_source = (self._spans.source(*texts[0]),) if parts.spans else ()
             self.memory = Memory(inputs.background.ids, self._decoder.sources(self.encoding), span_source)
             if settings.answerability:
-                self.answerable_logit = self._answerable_logit([drop(inputs.read.question)] if inputs.read else [])
+                question = drop(inputs.read.question) if inputs.read else _mean(texts[-1])
+                self.answerable_logit = self._answerable_logit(question)
 
-    def _answerable_logit(self, more: Sequence[tf.Tensor]) -> tf.Tensor:
-        """The log-odds [B] that there is an answer, from the background where a quote would start, else all of it."""
-        (values, mask), h = self.encoding.texts[0], self.encoding.first_state.h
-        evenly = tf.nn.softmax(masked(tf.zeros_like(mask, tf.float32), mask))
-        weights = self.point(h, self.memory)[0] if self.memory.span_source else evenly
-        features = tf.concat([weighted_sum(weights, values), *more], 1)
+    def _answerable_logit(self, question: tf.Tensor) -> tf.Tensor:
+        """The log-odds [B] that there is an answer, from the question and the place where a quote would start."""
+        background, h = self.encoding.texts[0], self.encoding.first_state.h
+        quotes = self._settings.parts.spans
+        place = weighted_sum(self.point(h, self.memory)[0], background.values) if quotes else _mean(background)
+        features = tf.concat([place, question], 1)
         with tf.variable_scope(ANSWERABILITY, initializer=tf.zeros_initializer()):
             w, v = tf.get_variable("w", [features.shape[1], 1]), tf.get_variable("v", [1])
         return tf.nn.xw_plus_b(features, w, v)[:, 0]
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.fill(tf.shape(ids), UNK)))
+        ids = tf.cast(ids, tf.int64)  # a GPU would compare int32 on the host
+        return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.zeros_like(ids) + UNK))
 
     def start(self, attend: bool) -> State:
         """The decoder before its first step."""
@@ -78,8 +85,12 @@ class Network:
     def teacher_forced(self, inputs: Text) -> Decision:
         """The decisions [B, K, ...] after each token of whole responses."""
         decoder, sources = self._decoder, self.memory.sources
-        word_inputs = decoder.word_inputs(self._embed(inputs.ids))
-        return decoder.read_out(decoder.run(self.start(attend=False), sources, word_inputs, inputs.lengths), sources)
+        first, word_inputs = self.start(attend=False), decoder.word_inputs(self._embed(inputs.ids))
+        if isinstance(decoder, HybridDecoder):
+            states = teacher_forced(decoder.cell, first, sources, word_inputs, inputs.lengths)
+        else:
+            states = tf.nest.map_structure(lambda part: tf.tile(part[:, None], [1, tf.shape(inputs.ids)[1], 1]), first)
+        return decoder.read_out(states, sources)
 
     def word_probability(self, words: tf.Tensor, decision: Decision, background: tf.Tensor) -> tf.Tensor:
         """P(w) of one word [B] a row."""
