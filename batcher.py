@@ -8,6 +8,7 @@ import numpy as np
 import six
 from six.moves import queue
 
+from refnet.corpus.paraphrase import used_words, widened
 from refnet.corpus.vocabulary import PAD, START, STOP, UNK, Vocab
 from refnet.data import Dataset, Example, Examples
 from refnet.settings import Settings
@@ -23,6 +24,7 @@ class Counts(NamedTuple):
     generation: float
     reference: float
     answerability: float
+    usage: float
 
 
 class Text(NamedTuple):
@@ -41,6 +43,7 @@ class Labels(NamedTuple):
     span_ends: Any  # [B, 2]: its first and last token there
     answerable: Any  # [B]
     judged: Any  # [B]: whether `answerable` is known
+    used: Any  # [B, T]: the words that the response takes, if the model learns that
 
 
 class Read(NamedTuple):
@@ -125,7 +128,9 @@ class Batch:
         targets, lengths = _padded([row.targets for row in rows])
         inputs = Text(np.insert(targets[:, :-1], 0, START, axis=1), lengths)
 
-        b_start, b_end, r_start, r_end = np.array([(e.b_start, e.b_end, e.r_start, e.r_end) for e in self.examples]).T
+        taught = [widened(e, settings.max_span_len) if settings.widen_spans else e for e in self.examples]
+        limits = settings.max_bac_enc_steps, settings.max_dec_steps
+        b_start, b_end, r_start, r_end = np.array([(e.b_start, e.b_end, e.r_start, e.r_end) for e in taught]).T
         step = np.arange(targets.shape[1])
         real = step < lengths[:, None]
         labels = Labels(
@@ -137,6 +142,7 @@ class Batch:
             span_ends=np.clip(np.stack([b_start, b_end], 1), 0, background.lengths[:, None] - 1),
             answerable=np.array([example.answerable is not False for example in self.examples]),
             judged=np.array([bool(example.response) or example.answerable is False for example in self.examples]),
+            used=_padded([used_words(e, *limits) if settings.learns_usage else [] for e in taught]).ids,
         )
         self.backgrounds = [row.background for row in rows]
         self.arrays = (
@@ -147,7 +153,8 @@ class Batch:
             _stacked(list(map(reader, self.examples))) if reader else (),
         )
         switched, judged = labels.word_steps | labels.span_steps, labels.judged & settings.answerability
-        self.counts = Counts(switched.sum(), real.sum(), 2 * labels.labelled.sum(), judged.sum())
+        labelled = labels.labelled.sum()
+        self.counts = Counts(switched.sum(), real.sum(), 2 * labelled, judged.sum(), labelled * settings.learns_usage)
 
     def word(self, row: int, word_id: int) -> str:
         """The word that an extended id stands for in one row."""

@@ -41,6 +41,12 @@ class Example(NamedTuple):
     references: Sequence[str] = ()  # every right answer as it was written, where the data lists them
     reference_spans: Sequence[str] = ()  # the spans found in those other than the response
     answerable: Optional[bool] = None  # None where the data does not say
+    holl_e: bool = False  # it has the paper's tokens, and takes the paper's cut
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is from a user's own conversations, and so has a window where Holl-E's is cut."""
+        return bool(self.source) and not self.holl_e
 
     def as_published(self) -> "Example":
         """Only what the published code's records have."""
@@ -106,6 +112,7 @@ def parse(payload: bytes) -> Example:
         shortened="shortened" in features or text("source_start", "0") != "0",
         turns=texts("turns"),
         response_text=text("response_text", ""),
+        holl_e="holl_e" in features,
         references=texts("references"),
         reference_spans=texts("reference_spans"),
         answerable=text("answerable") == "1" if "answerable" in features else None,

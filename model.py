@@ -20,6 +20,7 @@ from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
+_USAGE_WEIGHT = 0.05
 
 
 def _surprise(probability: tf.Tensor) -> tf.Tensor:
@@ -56,6 +57,13 @@ def answerability_loss(network: Network, labels: Labels) -> tf.Tensor:
     return tf.reduce_sum(labels.judged * surprise)
 
 
+def usage_loss(network: Network, labels: Labels) -> tf.Tensor:
+    """Not the paper's: a share of the sum of -log P(whether the response takes a word), over the background."""
+    surprise = tf.nn.sigmoid_cross_entropy_with_logits(labels=labels.used, logits=network.usage_logits)
+    real = tf.cast(network.encoding.texts[0].mask, tf.float32)
+    return _USAGE_WEIGHT * tf.reduce_sum(labels.labelled[:, None] * real * surprise)
+
+
 class Losses:
     """The terms' sums and counts over some batches."""
 
@@ -72,11 +80,10 @@ class Losses:
         return bool(self._counts.any())
 
     def means(self) -> Dict[str, float]:
-        """The named losses and their total."""
+        """The paper's three losses, any others that have been counted, and their total."""
         means = (self._sums / np.maximum(self._counts, 1)).tolist()
-        terms = {f"{name}_loss": mean for name, mean in zip(Counts._fields, means)}
-        if not self._counts[-1]:
-            del terms["answerability_loss"]
+        shown = (name for place, name in enumerate(Counts._fields) if place < 3 or self._counts[place])
+        terms = {f"{name}_loss": getattr(Counts(*means), name) for name in shown}
         return {"total_loss": sum(means), **terms}
 
 
@@ -122,6 +129,7 @@ class Model:
             generation_loss(network, decisions, labels) if parts.words else 0.0,
             reference_loss(network, decisions, labels) if parts.spans else 0.0,
             answerability_loss(network, labels) if self.settings.answerability else 0.0,
+            usage_loss(network, labels) if self.settings.learns_usage else 0.0,
         )
         self.loss_sums = tf.stack(terms)
         if self._training:
@@ -226,7 +234,7 @@ def _placeholders(read_width: int) -> Sequence[Any]:
         return tf.placeholder(kind, [*[None] * rank, *width])
 
     texts = [Text(ids(2), ids(1)) for _ in range(3)]
-    labels = Labels(ids(2), numbers(2), numbers(2), numbers(2), numbers(1), ids(2), numbers(1), numbers(1))
+    labels = Labels(ids(2), numbers(2), numbers(2), numbers(2), numbers(1), ids(2), numbers(1), numbers(1), numbers(2))
     read = Read(numbers(2, read_width, kind=tf.float16), numbers(1, read_width), numbers(2, MARKS))
     return (*texts, labels, read if read_width else ())
 

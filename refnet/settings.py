@@ -45,7 +45,12 @@ _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
     "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
     "matching": {"matching_layer": False},
     "words": {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
-    "spans": {"multi_hop_span_pre_mode": "mlp", "span_choice": "likeliest", "min_word_probability": 0.0},
+    "spans": {
+        "widen_spans": False,
+        "multi_hop_span_pre_mode": "mlp",
+        "span_choice": "likeliest",
+        "min_word_probability": 0.0,
+    },
 }
 
 # What a new experiment on a user's own conversations takes in place of the published code's defaults.
@@ -60,7 +65,8 @@ PRETRAINED_DEFAULTS: Mapping[str, Any] = {
     "epoch_num": 10,
     "lr": 0.003,
     "lr_half_life": 350,
-    "dropout": 0.5,
+    "dropout": 0.35,
+    "widen_spans": True,
     "rand_unif_init_mag": 0.1,
     "trunc_norm_init_std": 0.05,
     "span_choice": "best_overlap",
@@ -143,6 +149,7 @@ class Settings:
     lr = Setting(0.001, TRAINING, "Adam's learning rate", least=_POSITIVE, adjustable=True)
     lr_half_life = Setting(0, TRAINING, "steps in which the rate halves, down to a tenth; 0 keeps it", least=0)
     dropout = Setting(0.0, TRAINING, "share of the encoders' features dropped in training", least=0, most=0.9)
+    widen_spans = Setting(False, TRAINING, "learn to quote what a response paraphrases around its span too")
     max_grad_norm = Setting(2.0, TRAINING, "the norm that gradients are clipped to", least=_POSITIVE, adjustable=True)
     rand_unif_init_mag = Setting(0.02, TRAINING, "range of the LSTM kernels' initial values", least=_POSITIVE)
     trunc_norm_init_std = Setting(1e-4, TRAINING, "spread of the other small initial values", least=_POSITIVE)
@@ -168,6 +175,11 @@ class Settings:
     @property
     def parts(self) -> Parts:
         return MODELS[self.model]
+
+    @property
+    def learns_usage(self) -> bool:
+        """Whether it also learns which words of the background a response takes, which helps its pointers."""
+        return bool(self.pretrained_encoder) and self.parts.spans
 
     @property
     def skipped(self) -> Dict[str, Any]:

@@ -24,6 +24,16 @@ class Spans:
         self.inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), FLOOR)
 
     def overlaps(self) -> np.ndarray:
-        """About the F1 that each span can expect: twice its expected overlap, over its length plus the expected one."""
-        shared = np.cumsum(self.inside[self._band.last], 1)
-        return 2 * shared / (np.arange(1, shared.shape[1] + 1) + self.inside.sum())
+        """The F1 that each span can expect, if the right one is drawn from this distribution."""
+        # The right span has each length n with its own P_n(token is inside), and F1 = 2 overlap / (our length + n).
+        count, longest = self.joint.shape
+        places, lengths = np.arange(count + 1)[:, None], np.arange(1, longest + 1)
+        started = _running(self.joint / max(self.joint.sum(), FLOOR))
+        inside = started[1:] - started[np.maximum(places[1:] - lengths, 0), lengths - 1]
+        earned = _running(inside) @ (2 / np.add.outer(lengths, lengths))  # by the tokens before each place
+        return earned[self._band.last + 1, lengths - 1] - earned[:-1]
+
+
+def _running(values: np.ndarray) -> np.ndarray:
+    """The sums of the first 0, 1, 2 ... rows."""
+    return np.concatenate([np.zeros_like(values[:1]), np.cumsum(values, 0)])

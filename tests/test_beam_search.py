@@ -153,8 +153,8 @@ def test_the_overlap_that_a_span_can_expect():
     covered = {(i, n): set(range(i, i + n + 1)) for i in range(9) for n in range(4) if i + n < 9}
     chances = [spans.joint[span] for span in covered]
     for span, ours in covered.items():
-        shared, length = np.average([(len(ours & gold), len(gold)) for gold in covered.values()], 0, chances)
-        assert spans.overlaps()[span] == pytest.approx(2 * shared / (len(ours) + length))
+        scores = [2 * len(ours & gold) / (len(ours) + len(gold)) for gold in covered.values()]
+        assert spans.overlaps()[span] == pytest.approx(np.average(scores, weights=chances))
 
 
 def test_an_unlikely_word_gives_way_to_a_quote_or_to_the_end(tiny_model):

@@ -61,7 +61,7 @@ def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
     for background in grid.backgrounds:
         folder = grid.prepared_folder(background)
         if folder and not grid.is_prepared(background):
-            prepare_into(folder, grid.data, background, grid.settings.get("max_bac_enc_steps"))
+            prepare_into(folder, grid.data, background, grid.settings)
         files = grid.data_for(background).files
         if "test" not in files:
             raise UserError(f"{grid.data.path} gives no test split, so there would be nothing to put in the table")

@@ -47,6 +47,7 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
         response_text=response.strip() and turn.response or "",
         references=turn.references,
         answerable=turn.answerable,
+        holl_e=turn.holl_e,
     )
     problem = None
     if example.response and span:

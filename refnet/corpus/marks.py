@@ -1,10 +1,12 @@
-"""What the conversation has said of each word of the background. An answer seldom repeats what has been quoted."""
+"""What an encoder of lower-case tokens cannot see of a background: what has been said of it, and how it is laid out."""
 
 from typing import Sequence
 
 import numpy as np
 
-MARKS = 4
+from refnet.corpus.tokens import token_offsets
+
+MARKS = 9
 _RUN = 3  # tokens in a row that count as a quote
 _RECENT_TOKENS = 45  # about one question and its answer
 
@@ -16,8 +18,8 @@ def _quoted(background: Sequence[str], said: Sequence[str]) -> np.ndarray:
     return np.convolve(starts, np.ones(_RUN))[: len(background)] > 0
 
 
-def marks(background: Sequence[str], asked: Sequence[str], earlier: Sequence[str]) -> np.ndarray:
-    """[T, MARKS]: the question has the word; it has been quoted; it has been quoted lately; how long the talk is."""
+def conversation_marks(background: Sequence[str], asked: Sequence[str], earlier: Sequence[str]) -> np.ndarray:
+    """[T, 4]: the question has the word; it has been quoted; it has been quoted lately; how long the talk is."""
     question = set(asked)
     columns = (
         [word in question for word in background],
@@ -26,3 +28,15 @@ def marks(background: Sequence[str], asked: Sequence[str], earlier: Sequence[str
         np.full(len(background), np.log1p(len(earlier) / _RECENT_TOKENS)),
     )
     return np.stack(columns, 1).astype(np.float32)
+
+
+def layout_marks(background: Sequence[str], source: str) -> np.ndarray:
+    """[T, 5]: how far in the word is; it starts a line; a paragraph; it ends a line; it has a capital."""
+    marks = np.zeros((len(background), 5), np.float32)
+    marks[:, 0] = np.arange(len(background)) / len(background)
+    offsets = token_offsets(source, background) if source.strip() else []
+    if offsets:
+        breaks = np.array([source.count("\n", end, start) for (_, end), (start, _) in zip(offsets, offsets[1:])])
+        marks[1:, 1], marks[1:, 2], marks[:-1, 3] = breaks > 0, breaks > 1, breaks > 0
+        marks[:, 4] = [source[start : start + 1].isupper() for start, _ in offsets]
+    return marks

@@ -41,7 +41,7 @@ class Tally:
     def stored(self, examples: Iterable[Example]) -> Iterator[Example]:
         """A user's own background is a window, so a lower limit chooses again within it. Others are cut later."""
         for example in examples:
-            if example.source:
+            if example.is_own:
                 example = windowed(example, self._settings.max_bac_enc_steps, self._training)
             if self._count(example, example.example_id):
                 yield example

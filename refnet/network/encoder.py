@@ -54,7 +54,9 @@ def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, fused:
     q, q_state = first_layer("context_encoder", embed(context.ids), context)
     if not settings.parts.background:
         return Encoding((_cut(q, context),), _first_state([q_state], settings))
-    words = _pretrained_features(read, drop, settings) if read else embed(background.ids)
+    words = embed(background.ids)
+    if read:
+        words = drop(words) + _pretrained_features(read, drop, settings)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
     (m, mask), m_state = first_layer("background_encoder", words, background)
@@ -108,10 +110,11 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
 def _pretrained_features(read: Read, drop: Layer, settings: Settings) -> tf.Tensor:
     """Learned vectors [B, T, E] from a pretrained encoder's for each word, and from its marks."""
 
-    def projected(name: str, features: tf.Tensor) -> tf.Tensor:
-        return project(features, tf.get_variable(f"pretrained/{name}", [features.shape[2], settings.emb_dim]))
-
-    return projected("words", drop(tf.cast(read.words, tf.float32))) + projected("marks", _MARK_WEIGHT * read.marks)
+    with tf.variable_scope("pretrained"):
+        for_words = tf.get_variable("words", [read.words.shape[2], settings.emb_dim])
+        # From zero, so that a mark which the training data never has does nothing later.
+        for_marks = tf.get_variable("marks", initializer=tf.zeros([read.marks.shape[2], settings.emb_dim]))
+    return project(drop(tf.cast(read.words, tf.float32)), for_words) + project(_MARK_WEIGHT * read.marks, for_marks)
 
 
 def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:

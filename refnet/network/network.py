@@ -13,7 +13,7 @@ from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP, UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
 from refnet.network.encoder import EncodedText, Inputs, encode
-from refnet.network.layers import dropout, small_variable
+from refnet.network.layers import dropout, project, small_variable
 from refnet.network.teacher_forcing import teacher_forced
 from refnet.settings import Settings
 
@@ -30,6 +30,11 @@ class Memory(NamedTuple):
 
 def _mean(text: EncodedText) -> tf.Tensor:
     return weighted_sum(tf.nn.softmax(masked(tf.zeros_like(text.mask, tf.float32), text.mask)), text.values)
+
+
+def _usage_logits(m: tf.Tensor) -> tf.Tensor:
+    """The log-odds [B, T] that the response takes each word. Most it does not, and m is small, hence the constants."""
+    return 3 * project(m, tf.get_variable("usage/w", [m.shape[2], 1]))[:, :, 0] - 1.5
 
 
 class Network:
@@ -51,6 +56,8 @@ class Network:
             self.encoding = encoding._replace(texts=texts)
             span_source = (self._spans.source(*texts[0]),) if parts.spans else ()
             self.memory = Memory(inputs.background.ids, self._decoder.sources(self.encoding), span_source)
+            if settings.learns_usage:
+                self.usage_logits = _usage_logits(texts[0].values)
             if settings.answerability:
                 question = drop(inputs.read.question) if inputs.read else _mean(texts[-1])
                 self.answerable_logit = self._answerable_logit(question)

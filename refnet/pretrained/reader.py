@@ -13,7 +13,7 @@ import numpy as np
 from refnet.backend import tf
 from refnet.batcher import Read
 from refnet.corpus.examples import last_turn
-from refnet.corpus.marks import marks
+from refnet.corpus.marks import conversation_marks, layout_marks
 from refnet.data import Example
 from refnet.network.bert import hidden_states
 from refnet.pretrained.files import CONFIG, WEIGHTS, read_config, read_weights
@@ -75,11 +75,12 @@ class Reader:
         asked = last_turn(example) if settings.last_turn_alone else example.context
         earlier = example.context[: len(example.context) - len(asked)] if settings.last_turn_alone else example.context
         asked = asked[-settings.max_con_enc_steps :]
-        key = hashlib.sha256("\n".join(map(" ".join, (background, asked, earlier))).encode()).digest()
+        key = hashlib.sha256(repr((background, asked, earlier, example.source)).encode()).digest()
         read = self._remembered.get(key)
         if read is None:
             vectors, question = self._read(background, asked)
-            read = Read(vectors.astype(np.float16), question, marks(background, asked, earlier))
+            marks = [conversation_marks(background, asked, earlier), layout_marks(background, example.source)]
+            read = Read(vectors.astype(np.float16), question, np.concatenate(marks, 1))
             if self._room > 0:
                 self._remembered[key], self._room = read, self._room - sum(part.nbytes for part in read)
         return read

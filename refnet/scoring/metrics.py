@@ -6,6 +6,8 @@ import string
 from collections import Counter
 from typing import Dict, Iterator, List, Sequence, Tuple
 
+from refnet.corpus.subsequences import common_subsequences
+
 Tokens = Sequence[str]
 BLEU_ORDER = 4
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -43,15 +45,8 @@ def rouge_n(response: Tokens, reference: Tokens, n: int) -> float:
 
 
 def common_subsequence_length(first: Tokens, second: Tokens) -> int:
-    """The longest common subsequence's length. One row of the usual table is held as the bits of an integer."""
-    places: Dict[str, int] = {}
-    for place, token in enumerate(first):
-        places[token] = places.get(token, 0) | 1 << place
-    row = ones = (1 << len(first)) - 1
-    for token in second:
-        matches = row & places.get(token, 0)
-        row = ((row + matches) | (row - matches)) & ones
-    return len(first) - bin(row).count("1")
+    *_, bits = common_subsequences(first, second)
+    return bin(bits).count("1")
 
 
 def rouge_l(response: Tokens, reference: Tokens) -> float:

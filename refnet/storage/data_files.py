@@ -57,12 +57,12 @@ class DataFiles(NamedTuple):
         files = next(iter(self.files.values()))
         if self.raw:
             return not _is_holl_e(files[0], (files[0].stat().st_size, files[0].stat().st_mtime_ns))
-        return any(example.source for example in Dataset(files[:1], most=100))
+        return any(example.is_own for example in Dataset(files[:1], most=100))
 
     def has_turns(self) -> bool:
-        """Whether its examples will say where each turn of the context starts. Those of format 1 do not."""
+        """Whether its examples will say where each turn of the context starts. Prepared Holl-E's do not."""
         files = next(iter(self.files.values()))
-        return self.is_own() if self.raw else any(example.turns for example in Dataset(files[:1], most=100))
+        return self.raw or any(example.turns for example in Dataset(files[:1], most=100))
 
     def check_background(self, wanted: str) -> None:
         """Refuses a `--background` that could not take effect."""

@@ -68,7 +68,7 @@ def _resumed(experiment: Experiment, flags: Flags) -> Experiment:
     settings = experiment.settings.replace(**{name: flags.settings[name] for name in ADJUSTABLE if name in flags.given})
     _refuse_idle_patience(settings, experiment.data_dir)
     first = Dataset([experiment.file("train.bin")] if experiment.files is None else [], most=100)
-    if any(example.source and len(example.background) > settings.max_bac_enc_steps for example in first):
+    if any(example.is_own and len(example.background) > settings.max_bac_enc_steps for example in first):
         log.warning(f"{root} cuts its training windows short, which loses spans. A new experiment chooses them again")
     return experiment._replace(settings=settings)
 

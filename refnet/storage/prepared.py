@@ -104,7 +104,9 @@ def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Se
                 if example:
                     if split not in files:
                         files[split] = stack.enter_context((staging / f"{split}.bin").open("wb"))
-                    files[split].write(record_of(example.as_published() if turn.holl_e else example))
+                    # Holl-E's records are the published code's, unless an encoder is to see their lines and turns.
+                    as_published = turn.holl_e and not settings.pretrained_encoder
+                    files[split].write(record_of(example.as_published() if as_published else example))
                     if split == "train":
                         words.update(chain(example.background, example.response or (), example.context))
         counts = {split: tallies[split].report() for split in SPLITS if split in files or split == "train"}

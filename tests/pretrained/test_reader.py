@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import refnet
 from golden_tiny import close
-from helpers import ROOT, decoded, fails, named, read_json, recorded, succeeds
-from refnet.corpus.marks import marks
-from refnet.data import Example
+from helpers import ROOT, created, decoded, fails, named, read_json, recorded, succeeds, write_lines
+from refnet.corpus.marks import conversation_marks, layout_marks
+from refnet.data import Dataset, Example
 from refnet.pretrained.files import find
 from refnet.pretrained.pieces import windows
 from refnet.pretrained.reader import Bert, Reader
@@ -49,8 +49,15 @@ def test_a_long_background_is_read_whole_and_each_word_sees_the_question():
 
 
 def test_marks_show_what_is_asked_and_what_has_been_quoted():
-    found = marks(list("abcdefgh"), ["h"], [*"abc", *["x"] * 50, *"def", "x", *"gh"])
+    found = conversation_marks(list("abcdefgh"), ["h"], [*"abc", *["x"] * 50, *"def", "x", *"gh"])
     assert found.T[:3].tolist() == [[0] * 7 + [1], [1] * 6 + [0] * 2, [0] * 3 + [1] * 3 + [0] * 2]
+
+
+def test_marks_show_lines_paragraphs_and_capitals():
+    found = layout_marks(["fees", "pay", "now", ".", "or", "later"], "Fees\r\nPay now.\n \nor LATER")
+    assert [np.flatnonzero(mark).tolist() for mark in found.T[1:]] == [[1, 4], [4], [0, 3], [0, 1, 5]]
+    assert not layout_marks(["fees", "pay"], "")[:, 1:].any() and not layout_marks([""], " ").any()
+    assert layout_marks(["fees"], "Fees").tolist() == [[0, 0, 0, 0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -108,3 +115,13 @@ def test_an_experiment_resumes_moves_and_is_fine_tuned_without_its_encoders_fold
         shutil.copy(path, tmp_path)
     with pytest.raises(UserError, match="needs the pretrained encoder"):
         refnet.load(checkpoint=tmp_path / "model.ckpt-10", vocab_path=root / "data/vocab")
+
+
+def test_holl_e_keeps_its_lines_and_its_last_turn_for_an_encoder_and_still_takes_the_papers_cut(tmp_path):
+    turn = {"mixed": "Fees\nPay the fee now", "context": "Hi. Yes. How much?", "query": "Yes. How much?"}
+    raw = write_lines(tmp_path / "raw/train_data.json", [{**turn, "response": "the fee", "span": "the fee"}]).parent
+    created(tmp_path / "first", data_path=raw, pretrained_encoder=str(BERT))
+    created(tmp_path / "again", data_path=tmp_path / "first/data", pretrained_encoder=str(BERT), max_bac_enc_steps=2)
+    (example,) = Dataset([tmp_path / "again/data/train.bin"])
+    assert example.source == turn["mixed"] and example.turns == ["Hi.", turn["query"]] and not example.shortened
+    assert recorded(tmp_path / "again")["last_turn_alone"]
