@@ -8,7 +8,7 @@ E embedding, H hidden, V vocabulary.
 
 from typing import Any, Callable, NamedTuple, Tuple
 
-from refnet.attention_util import additive_scores, dot_products, luong_variables, masked, weighted_sum
+from refnet.attention_util import additive_keys, additive_scores, dot_products, luong_variables, masked, weighted_sum
 from refnet.backend import tf
 from refnet.network.encoder import Encoding
 from refnet.network.layers import project, small_variable, zero_rows
@@ -123,7 +123,7 @@ def _attention(scope: str, key_name: str, v_name: str, positions: int, settings:
     key_weights = tf.reshape(tf.get_variable(key_name, [1, 1, width, width]), [width, width])
     v = tf.get_variable(v_name, [width])
     attention = Attention(*_linear(f"{scope}/Linear", width, width), (v,))
-    return attention, lambda values: (project(values, key_weights), 0.0)
+    return attention, lambda values: (additive_keys(project(values, key_weights)), 0.0)
 
 
 class HybridDecoder:
@@ -231,18 +231,21 @@ class WordHead:
 
 
 def _attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
-    """The sum of a_i where background_i = w, [B, C]. Numbering the distinct (row, word) pairs avoids [B, T, C]."""
-    both = tf.cast(tf.concat([background, words], 1), tf.int64)
-    rows = tf.shape(both, out_type=tf.int64)[0]
-    distinct, numbers = tf.unique(tf.reshape(both * rows + tf.range(rows)[:, None], [-1]))
-    numbers, length = tf.reshape(numbers, tf.shape(both)), tf.shape(background)[1]
-    sums = tf.unsorted_segment_sum(attention, numbers[:, :length], tf.size(distinct))
-    return tf.gather_nd(sums, numbers[:, length:, None])
+    """The sum of a_i where background_i = w, [B, C]."""
+    if words.shape[1].value == 1:
+        return tf.reduce_sum(attention * tf.cast(tf.equal(background, words), tf.float32), 1, keepdims=True)
+    size = tf.stack([tf.shape(words, out_type=tf.int64)[0], tf.reduce_max(words) + 1])
+    return tf.gather_nd(tf.scatter_nd(_cells(background), attention, size), _cells(words))
+
+
+def _cells(columns: tf.Tensor) -> tf.Tensor:
+    """For columns [B, C] of each row, their (row, column): [B, C, 2]."""
+    rows = tf.range(tf.shape(columns, out_type=tf.int64)[0])
+    return tf.stack([tf.zeros_like(columns) + rows[:, None], columns], 2)
 
 
 def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """softmax(logits) [B, V] at some columns [B, C] of each row."""
-    rows = tf.broadcast_to(tf.expand_dims(tf.range(tf.shape(columns)[0]), 1), tf.shape(columns))
 
     @tf.custom_gradient
     def pick(logits: tf.Tensor, cells: tf.Tensor) -> Any:
@@ -256,7 +259,7 @@ def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
 
         return picked, gradient
 
-    return pick(logits, tf.stack([rows, columns], 2))
+    return pick(logits, _cells(columns))
 
 
 class SpanSource(NamedTuple):
@@ -288,7 +291,8 @@ class SpanHead:
         m, keys, padding = source
 
         def pointer(z: tf.Tensor) -> tf.Tensor:
-            return tf.nn.softmax(additive_scores(keys, tf.nn.xw_plus_b(z, *self._query), self._v) + padding)
+            features = tf.tanh(keys + tf.nn.xw_plus_b(z, *self._query)[:, None])
+            return tf.nn.softmax(project(features, self._v[:, None])[:, :, 0] + padding)
 
         start = pointer(output)
         return start, pointer(self._hop(output, weighted_sum(start, m)))

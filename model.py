@@ -15,6 +15,7 @@ from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision, State
 from refnet.network.encoder import Inputs
 from refnet.network.network import Network
 from refnet.network.optimiser import update
+from refnet.runtime.folding import fold_weights
 from refnet.runtime.sessions import Call, Held, new_session, on_gpu, refuse_after_fork
 from refnet.runtime.workers import Workers
 from refnet.settings import Settings
@@ -109,7 +110,7 @@ class Model:
         """`read_width` is the width of a pretrained encoder's vectors, if there is one."""
         self.settings, self._training, self._workers = settings, training, workers or Workers()
         refuse_after_fork()
-        self.session = new_session(tf.Graph(), self._workers.gpu)
+        self.session = new_session(self._workers.gpu)
         with self.session.graph.as_default():
             self.build_graph(read_width)
 
@@ -136,6 +137,7 @@ class Model:
             self._add_train_op(step)
         else:
             self._add_search_steps(network)
+        self._fold = tf.no_op() if self._training else fold_weights(self.session.graph)
         self.variables = {variable.op.name: variable for variable in tf.global_variables()}
         self.shapes = {variable.op.name: tuple(variable.shape) for variable in tf.trainable_variables()}
 
@@ -155,7 +157,7 @@ class Model:
         everything = tf.ones_like(self._first_state.h[:, 0])
         self._p_answerable = tf.sigmoid(network.answerable_logit) if self.settings.answerability else everything
         self._held = Held(self.session, network.memory)
-        rows, tokens = tf.placeholder(tf.int32, [None], "rows"), tf.placeholder(tf.int32, [None], "tokens")
+        rows, tokens = tf.placeholder(tf.int64, [None], "rows"), tf.placeholder(tf.int64, [None], "tokens")
         top = tf.placeholder(tf.int32, [], "top")
         state = _placeholders_like(self._first_state)
         memory, where = self._held.rows(rows), (self._held.handles, rows)
@@ -173,6 +175,7 @@ class Model:
         variables = self.variables
         feed = {variables[name].initializer.inputs[1]: weights[name] for name in variables if name in weights}
         self.session.run([variable.initializer for variable in variables.values()], feed)
+        self.session.run(self._fold)
 
     def get_weights(self) -> Weights:
         """Every variable's value, the optimiser's too."""
@@ -228,12 +231,12 @@ def _placeholders(read_width: int) -> Sequence[Any]:
     """One for each of `Batch.arrays`."""
 
     def ids(rank: int) -> tf.Tensor:
-        return tf.placeholder(tf.int32, [None] * rank)
+        return tf.placeholder(tf.int64, [None] * rank)  # a GPU would leave int32 on the host
 
     def numbers(rank: int, *width: int, kind: tf.DType = tf.float32) -> tf.Tensor:
         return tf.placeholder(kind, [*[None] * rank, *width])
 
-    texts = [Text(ids(2), ids(1)) for _ in range(3)]
+    texts = [Text(ids(2), numbers(1, kind=tf.int32)) for _ in range(3)]
     labels = Labels(ids(2), numbers(2), numbers(2), numbers(2), numbers(1), ids(2), numbers(1), numbers(1), numbers(2))
     read = Read(numbers(2, read_width, kind=tf.float16), numbers(1, read_width), numbers(2, MARKS))
     return (*texts, labels, read if read_width else ())

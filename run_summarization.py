@@ -1,5 +1,6 @@
 """The command: turns flags into a call of one mode, and a user's mistake into a message."""
 
+import gc
 import importlib
 import io
 import logging
@@ -84,7 +85,10 @@ def main() -> None:
         elif stream and stream.encoding.lower() != "utf-8":  # Python 3.6 takes the C locale for ASCII
             setattr(sys, name, io.TextIOWrapper(stream.buffer, "utf-8", stream.errors, line_buffering=True))
     logging.raiseExceptions = False  # a message that nobody can read any more is no reason to complain
+    gc.set_threshold(100_000)  # importing TensorFlow and building a graph make many objects, and little garbage
     status = run(sys.argv)
+    if hasattr(gc, "freeze"):  # Python 3.6 has to go through all of them as it exits
+        gc.freeze()
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -30,7 +30,8 @@ class Spans:
         places, lengths = np.arange(count + 1)[:, None], np.arange(1, longest + 1)
         started = _running(self.joint / max(self.joint.sum(), FLOOR))
         inside = started[1:] - started[np.maximum(places[1:] - lengths, 0), lengths - 1]
-        earned = _running(inside) @ (2 / np.add.outer(lengths, lengths))  # by the tokens before each place
+        # What the tokens before each place earn. With `@`, BLAS's threads would spin for long afterwards.
+        earned = np.einsum("tn,nl->tl", _running(inside), 2 / np.add.outer(lengths, lengths))
         return earned[self._band.last + 1, lengths - 1] - earned[:-1]
 
 

@@ -14,7 +14,7 @@ UNUSED_IN_STEPS = "switcher|Projection|decoder/Linear/Bias"
 
 
 def test_softmax_at_equals_a_gather(graph):
-    logits, columns = random(3, 7), tf.constant([[0, 0], [6, 2], [3, 4]])
+    logits, columns = random(3, 7), tf.constant([[0, 0], [6, 2], [3, 4]], tf.int64)
     literal = tf.reduce_sum(tf.one_hot(columns, 7) * tf.nn.softmax(logits)[:, None], 2)
     assert_same_function([_softmax_at(logits, columns)], [literal], [logits])
 

@@ -70,7 +70,9 @@ def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, fused:
 
 def _cut(encoded: EncodedText, text: Text) -> EncodedText:
     """Without the positions that `in_whole_turns` added."""
-    return EncodedText(*(part[:, : tf.shape(text.ids)[1]] for part in encoded))
+    length, width = tf.shape(text.ids)[1], encoded.values.shape[2].value
+    values = tf.slice(encoded.values, [0, 0, 0], [-1, length, width])  # the gradient of [:, :length] is far slower
+    return EncodedText(values, encoded.mask[:, :length])
 
 
 def _first_state(final_states: Sequence[LstmState], settings: Settings) -> LstmState:
@@ -102,7 +104,9 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
         w1, w2, w3, w4 = tf.split(kernel, 4)
-        return tf.matmul(b, w1 + g[:, :, None] * w4) + tf.matmul(to_context, project(q, w2)) + times_bu(w3, biases)
+        # Row by row, so that each row's matrix stays in the cache.
+        times_b = tf.map_fn(lambda row: row[0] @ (w1 + row[1] * w4), (b, g[:, :, None]), tf.float32, 1)
+        return tf.add_n([times_b, tf.matmul(to_context, project(q, w2)), times_bu(w3, biases)])
 
     return product
 

@@ -73,7 +73,6 @@ class Network:
         return tf.nn.xw_plus_b(features, w, v)[:, 0]
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
-        ids = tf.cast(ids, tf.int64)  # a GPU would compare int32 on the host
         return tf.gather(self._embedding, tf.where(ids < self._settings.vocab_size, ids, tf.zeros_like(ids) + UNK))
 
     def start(self, attend: bool) -> State:
@@ -107,10 +106,11 @@ class Network:
     def likely_words(self, top: tf.Tensor, decision: Decision, memory: Memory) -> Tuple[tf.Tensor, ...]:
         """Words [B, C], with repeats: STOP, and at least the `top` likeliest. Then their predicted and copied parts."""
         # A word outside the background can only be predicted, so these candidates hold the likeliest.
-        logits = self._words.logits(decision.output)
-        likeliest = tf.nn.top_k(logits, tf.minimum(top, self._settings.vocab_size)).indices
+        # With a spare row: TensorFlow multiplies two rows by a large matrix in half the time of one.
+        logits = self._words.logits(tf.pad(decision.output, [[0, 1], [0, 0]]))[:-1]
+        likeliest = tf.cast(tf.nn.top_k(logits, tf.minimum(top, self._settings.vocab_size)).indices, tf.int64)
         copyable = [memory.background] if self._settings.parts.copies else []
-        words = tf.concat([tf.fill([tf.shape(logits)[0], 1], STOP), likeliest, *copyable], 1)
+        words = tf.concat([tf.zeros_like(likeliest[:, :1]) + STOP, likeliest, *copyable], 1)
         return (words, *self._words.probabilities(words, logits, decision, memory.background))
 
     def point(self, output: tf.Tensor, memory: Memory) -> Tuple[tf.Tensor, tf.Tensor]:

@@ -73,6 +73,8 @@ def _gradients(cell: Cell, first: State, sources: Sources, packed: Packed, state
         for attention, d_query, d_v in zip(cell.attentions, d_queries, d_vs)
     )
     d_x = packed.unpack(d_x)
+    # `additive_gradients` has gone back through `additive_keys` already, so this cancels its gradient.
+    d_keys = [d / (-2 * source.keys) if a.v else d for d, source, a in zip(d_keys, sources, cell.attentions)]
     d_sources = [
         Source((), keys, tf.matmul(weights, d_x, transpose_a=True), tf.reduce_sum(packed.unpack(scores), 1))
         for keys, weights, scores in zip(d_keys, shifted.attention, d_scores)

@@ -30,7 +30,7 @@ class Bert:
     def __init__(self, files: Mapping[str, Path], top_layers_left_out: int = 0, gpu: Optional[int] = None) -> None:
         self.config = config = read_config(files[CONFIG], str(files[CONFIG]))
         self._weights = weights = read_weights(files[WEIGHTS], config)
-        self.session = new_session(tf.Graph(), gpu, whole_ops=False)
+        self.session = new_session(gpu, whole_ops=False)
         values: Dict[tf.Variable, np.ndarray] = {}
 
         def weight(name: str) -> tf.Variable:

@@ -24,8 +24,12 @@ def _announce(gpu: Optional[Gpu]) -> None:
         log.warning("%s", warning)
 
 
-def new_session(graph: tf.Graph, gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session:
-    """Opens a session on the given GPU, else the first, else the CPU, and says which."""
+class _Graph(tf.Graph):  # type: ignore[misc]
+    create_op = tf.Graph.create_op.__wrapped__  # its check for deprecated arguments is a fifth of building a graph
+
+
+def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session:
+    """Opens a session with a new graph, on the given GPU, else the first, else the CPU, and says which."""
     chosen = choose_gpu(gpu)
     config = confined_to(chosen)
     config.allow_soft_placement = True
@@ -37,7 +41,7 @@ def new_session(graph: tf.Graph, gpu: Optional[int] = None, whole_ops: bool = Tr
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     try:
-        session = tf.Session(graph=graph, config=config)
+        session = tf.Session(graph=_Graph(), config=config)
     except tf.errors.OpError as error:
         if not chosen:
             raise

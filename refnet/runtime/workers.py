@@ -45,5 +45,5 @@ class Workers:
         """Returns once every worker has called it, with whether any is `ending`."""
         if not self._horovod:
             return ending
-        with tf.Graph().as_default() as graph, new_session(graph, self.gpu) as session:
+        with new_session(self.gpu) as session:
             return bool(session.run(self.sum([tf.constant(float(ending))]))[0])

@@ -81,8 +81,8 @@ def listed(configs):
 )
 def test_every_session_of_a_process_opens_only_the_first_gpu(machine, caplog, gpu, cuda, driver):
     configs = machine(gpu, B200, cuda=cuda, driver=driver)
-    new_session(tf.Graph())
-    new_session(tf.Graph())
+    new_session()
+    new_session()
     assert listed(configs) == ["0", "0"]
     assert caplog.messages == [f"Device: GPU 0 ({gpu[0]})"]
 
@@ -96,7 +96,7 @@ def test_writing_a_checkpoint_opens_no_other_gpu(machine, monkeypatch, tmp_path)
 
 def test_a_worker_opens_its_own_gpu(machine, caplog):
     configs = machine(A100, H100)
-    new_session(tf.Graph(), 1)
+    new_session(1)
     assert listed(configs) == ["1"]
     assert caplog.messages == ["Device: GPU 1 (H100)"]
 
@@ -105,7 +105,7 @@ def test_a_worker_opens_its_own_gpu(machine, caplog):
 @pytest.mark.parametrize("worker", [None, 1])
 def test_without_a_gpu_none_is_listed_and_nothing_is_wrong(machine, caplog, status, worker):
     configs = machine(status=status)
-    new_session(tf.Graph(), worker)
+    new_session(worker)
     assert listed(configs) == [""]
     assert caplog.messages == ["Device: CPU"]
 
@@ -115,7 +115,7 @@ def test_without_a_gpu_none_is_listed_and_nothing_is_wrong(machine, caplog, stat
 def test_hidden_gpus_get_no_warning(machine, monkeypatch, caplog, hidden, trouble):
     configs = machine(A100, **trouble)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
-    new_session(tf.Graph())
+    new_session()
     assert listed(configs) == [""]
     assert caplog.messages == ["Device: CPU"]
 
@@ -132,8 +132,8 @@ def test_hidden_gpus_get_no_warning(machine, monkeypatch, caplog, hidden, troubl
 )
 def test_trouble_with_a_gpu_is_explained_once(machine, caplog, gpu, trouble, device, words):
     machine(gpu, **trouble)
-    new_session(tf.Graph())
-    new_session(tf.Graph())
+    new_session()
+    new_session()
     announcement, warning = caplog.records
     assert announcement.getMessage() == f"Device: {device}"
     assert warning.levelno == logging.WARNING
@@ -147,7 +147,7 @@ def test_trouble_with_a_gpu_is_explained_once(machine, caplog, gpu, trouble, dev
 def test_a_gpu_that_would_go_wrong_is_refused_before_a_session_opens(machine, trouble, advice):
     configs = machine(A100, **trouble)
     with pytest.raises(UserError, match=f"(?s)A100.*{advice}.*CUDA_VISIBLE_DEVICES"):
-        new_session(tf.Graph())
+        new_session()
     assert not configs
 
 
@@ -158,7 +158,7 @@ def test_a_gpu_that_cannot_be_opened_is_named_with_the_cause(machine, monkeypatc
     machine(A100)
     monkeypatch.setattr(tf, "Session", full)
     with pytest.raises(UserError, match="A100: out of memory"):
-        new_session(tf.Graph())
+        new_session()
 
 
 def test_a_worker_without_a_gpu_of_its_own_is_refused_as_it_joins(machine, monkeypatch):
@@ -176,8 +176,9 @@ def test_a_result_does_not_depend_on_which_session_the_process_opened_first():
     def product(before):
         program = (
             f"from refnet.runtime.sessions import new_session, tf; {before}"
+            "session = new_session(); session.__enter__();"
             "x = tf.random_normal([20_000, 16], seed=1); gram = tf.matmul(x, x, transpose_a=True);"
-            "print(new_session(tf.get_default_graph()).run(gram).tolist())"
+            "print(session.run(gram).tolist())"
         )
         environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
         return subprocess.check_output(
