@@ -10,10 +10,12 @@ from typing import Any, Callable, NamedTuple, Tuple
 
 from refnet.attention_util import additive_keys, additive_scores, dot_products, luong_variables, masked, weighted_sum
 from refnet.backend import tf
+from refnet.corpus.vocabulary import STOP
 from refnet.network.encoder import Encoding
 from refnet.network.layers import project, small_variable, zero_rows
 from refnet.network.lstm import LstmState, lstm_step, lstm_variables
 from refnet.network.packed import Packed
+from refnet.network.words import attention_on, cells_of, linear_of_few, softmax_at
 from refnet.settings import Settings
 
 PREDICT, COPY, REFER = range(3)  # the switcher's columns
@@ -216,50 +218,30 @@ class WordHead:
             self._w = small_variable("w", (settings.hidden_dim, self._size), settings)
             self._v = small_variable("v", (self._size,), settings)
 
-    def logits(self, output: tf.Tensor) -> tf.Tensor:
-        """[B, V], from o [B, H]."""
-        return tf.nn.xw_plus_b(output, self._w, self._v)
+    def probability(self, words: tf.Tensor, decision: Decision, background: tf.Tensor) -> tf.Tensor:
+        """P(w) of one extended id [B] a row."""
+        words = words[:, None]
+        softmax = softmax_at(decision.output, self._w, self._v, self._cells(words))
+        return tf.add(*self._parts(words, softmax, decision, background))[:, 0]
 
-    def probabilities(
-        self, words: tf.Tensor, logits: tf.Tensor, decision: Decision, background: tf.Tensor
-    ) -> Tuple[tf.Tensor, tf.Tensor]:
-        """The predicted and the copied part of P(w), for just the extended ids `words` [B, C]."""
-        known = tf.cast(words < self._size, tf.float32)
-        predicted = known * _softmax_at(logits, tf.minimum(words, self._size - 1))
-        copied = _attention_on(words, background, decision.attention) if self._copies else tf.zeros_like(predicted)
+    def likeliest(self, top: tf.Tensor, decision: Decision, background: tf.Tensor) -> Tuple[tf.Tensor, ...]:
+        """Words [B, C], with repeats: STOP, and at least the `top` likeliest. Then their predicted and copied parts."""
+        softmax = tf.nn.softmax(linear_of_few(decision.output, self._w, self._v))
+        # A word outside the background can only be predicted, so these candidates hold the likeliest.
+        best = tf.cast(tf.nn.top_k(softmax, tf.minimum(top, self._size)).indices, tf.int64)
+        words = tf.concat([tf.zeros_like(best[:, :1]) + STOP, best, *[background] * self._copies], 1)
+        return (words, *self._parts(words, tf.gather_nd(softmax, self._cells(words)), decision, background))
+
+    def _cells(self, words: tf.Tensor) -> tf.Tensor:
+        return cells_of(tf.minimum(words, self._size - 1))
+
+    def _parts(
+        self, words: tf.Tensor, softmax: tf.Tensor, decision: Decision, background: tf.Tensor
+    ) -> Tuple[tf.Tensor, ...]:
+        """The predicted and the copied part of P(w), from the softmax at those words."""
+        predicted = tf.cast(words < self._size, tf.float32) * softmax
+        copied = attention_on(words, background, decision.attention) if self._copies else tf.zeros_like(predicted)
         return decision.switch[:, PREDICT, None] * predicted, decision.switch[:, COPY, None] * copied
-
-
-def _attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
-    """The sum of a_i where background_i = w, [B, C]."""
-    if words.shape[1].value == 1:
-        return tf.reduce_sum(attention * tf.cast(tf.equal(background, words), tf.float32), 1, keepdims=True)
-    size = tf.stack([tf.shape(words, out_type=tf.int64)[0], tf.reduce_max(words) + 1])
-    return tf.gather_nd(tf.scatter_nd(_cells(background), attention, size), _cells(words))
-
-
-def _cells(columns: tf.Tensor) -> tf.Tensor:
-    """For columns [B, C] of each row, their (row, column): [B, C, 2]."""
-    rows = tf.range(tf.shape(columns, out_type=tf.int64)[0])
-    return tf.stack([tf.zeros_like(columns) + rows[:, None], columns], 2)
-
-
-def _softmax_at(logits: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
-    """softmax(logits) [B, V] at some columns [B, C] of each row."""
-
-    @tf.custom_gradient
-    def pick(logits: tf.Tensor, cells: tf.Tensor) -> Any:
-        softmax = tf.nn.softmax(logits)
-        picked = tf.gather_nd(softmax, cells)
-
-        def gradient(d_picked: tf.Tensor) -> Tuple[tf.Tensor, None]:
-            # d p_c / d logit_w = p_c ([w = c] - p_w): one pass over [B, V], where the chain rule takes five.
-            weighted = d_picked * picked
-            return tf.tensor_scatter_add(softmax * -tf.reduce_sum(weighted, 1, keepdims=True), cells, weighted), None
-
-        return picked, gradient
-
-    return pick(logits, _cells(columns))
 
 
 class SpanSource(NamedTuple):

@@ -36,11 +36,14 @@ def switch_loss(decisions: Decision, labels: Labels) -> tf.Tensor:
 
 def generation_loss(network: Network, decisions: Decision, labels: Labels) -> tf.Tensor:
     """The sum of -log P(target) at every real step, those inside a span too. No other step meets the vocabulary."""
+
+    def at(steps: tf.Tensor) -> tf.Tensor:
+        decided = Decision(*(tf.gather_nd(part, steps) for part in decisions))
+        backgrounds, targets = tf.gather(network.memory.background, steps[:, 0]), tf.gather_nd(labels.targets, steps)
+        return tf.reduce_sum(_surprise(network.word_probability(targets, decided, backgrounds)))
+
     real = tf.where(labels.real_steps > 0)
-    at_real_steps = Decision(*(tf.gather_nd(part, real) for part in decisions))
-    backgrounds = tf.gather(network.memory.background, real[:, 0])
-    targets = tf.gather_nd(labels.targets, real)
-    return tf.reduce_sum(_surprise(network.word_probability(targets, at_real_steps, backgrounds)))
+    return at(real[::2]) + at(real[1::2])  # for two cores
 
 
 def reference_loss(network: Network, decisions: Decision, labels: Labels) -> tf.Tensor:
@@ -220,7 +223,7 @@ class Model:
         self, encoded: Encoded, rows: Sequence[int], decision: Decision, top: int
     ) -> Sequence[np.ndarray]:
         """Each row's `Network.likely_words`."""
-        return self._words(*encoded.handles, rows, *decision, top)
+        return self._words(*encoded.handles, rows, *decision, top, spread=self._held.leaves_a_core)
 
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""

@@ -46,7 +46,7 @@ def _ops_in_decoding(settings: Settings) -> int:
     model.set_weights({})
     counts = [_ops_run(model.session, [model.loss_sums], model.feed(batch))]
 
-    def counted(call: Call, *values: Any) -> Any:
+    def counted(call: Call, *values: Any, **_: Any) -> Any:
         counts.append(_ops_run(model.session, call.fetches, dict(zip(call.feeds, values))) if call.fetches else 0)
         return real_call(call, *values)
 

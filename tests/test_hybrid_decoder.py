@@ -4,19 +4,20 @@ import pytest
 
 from graphs import assert_same_function, random
 from refnet.backend import tf
-from refnet.hybrid_decoder import HybridDecoder, _softmax_at
+from refnet.hybrid_decoder import HybridDecoder
 from refnet.network.encoder import Encoding
 from refnet.network.lstm import LstmState
 from refnet.network.teacher_forcing import teacher_forced
+from refnet.network.words import cells_of, softmax_at
 from refnet.settings import Settings
 
 UNUSED_IN_STEPS = "switcher|Projection|decoder/Linear/Bias"
 
 
 def test_softmax_at_equals_a_gather(graph):
-    logits, columns = random(3, 7), tf.constant([[0, 0], [6, 2], [3, 4]], tf.int64)
-    literal = tf.reduce_sum(tf.one_hot(columns, 7) * tf.nn.softmax(logits)[:, None], 2)
-    assert_same_function([_softmax_at(logits, columns)], [literal], [logits])
+    output, w, v, columns = random(3, 2), random(2, 7), random(7), tf.constant([[0, 0], [6, 2], [3, 4]], tf.int64)
+    literal = tf.reduce_sum(tf.one_hot(columns, 7) * tf.nn.softmax(output @ w + v)[:, None], 2)
+    assert_same_function([softmax_at(output, w, v, cells_of(columns))], [literal], [output, w, v])
 
 
 @pytest.mark.parametrize("kind", [{}, {"attention": "luong", "position_bias": True}])

@@ -10,7 +10,7 @@ from refnet.backend import tf
 from refnet.batcher import Read, Text
 from refnet.corpus.vocabulary import UNK
 from refnet.network.layers import Layer, project, small_variable
-from refnet.network.lstm import LstmState, Product, bilstm, in_whole_turns, product_with
+from refnet.network.lstm import LstmState, Product, bilstm, flag_weights, in_whole_turns, padding_flags, product_with
 from refnet.settings import Settings
 
 _MARK_WEIGHT = 4.0  # a few marks stand beside hundreds of the encoder's features
@@ -99,14 +99,18 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     similarity = masked(similarity, tf.expand_dims(context_mask, 1))
     to_context = tf.nn.softmax(similarity)
     g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
-    times_bu = product_with(b * tf.matmul(to_context, q), background_mask)
+    left = tf.concat([b, to_context, b * tf.matmul(to_context, q), padding_flags(background_mask)], 2)
 
     def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
         w1, w2, w3, w4 = tf.split(kernel, 4)
-        # Row by row, so that each row's matrix stays in the cache.
-        times_b = tf.map_fn(lambda row: row[0] @ (w1 + row[1] * w4), (b, g[:, :, None]), tf.float32, 1)
-        return tf.add_n([times_b, tf.matmul(to_context, project(q, w2)), times_bu(w3, biases)])
+        shared = tf.concat([w3, flag_weights(biases)], 0)
+
+        def of_example(example: Sequence[tf.Tensor]) -> tf.Tensor:  # one at a time, so its matrix stays in the cache
+            its_left, its_g, q_w2 = example
+            return its_left @ tf.concat([w1 + its_g * w4, q_w2, shared], 0)
+
+        return tf.map_fn(of_example, (left, g[:, :, None], project(q, w2)), tf.float32, parallel_iterations=1)
 
     return product
 

@@ -26,6 +26,11 @@ def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return tf.reshape(flat, [shape[0], shape[1], kernel.shape[1].value])
 
 
+def linear_gradients(inputs: tf.Tensor, d_outputs: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
+    """The gradients of a linear map's matrix and bias."""
+    return tf.matmul(inputs, d_outputs, transpose_a=True), tf.reduce_sum(d_outputs, 0)
+
+
 def dropout(step: Optional[tf.Tensor], settings: Settings) -> Layer:
     """Dropout for a training step, else nothing. It follows from the seed and the step, so a resumed run repeats it."""
     places = itertools.count()

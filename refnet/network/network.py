@@ -10,7 +10,7 @@ from typing import NamedTuple, Optional, Tuple, Union
 from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Text
-from refnet.corpus.vocabulary import STOP, UNK
+from refnet.corpus.vocabulary import UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
 from refnet.network.encoder import EncodedText, Inputs, encode
 from refnet.network.layers import dropout, project, small_variable
@@ -100,18 +100,11 @@ class Network:
 
     def word_probability(self, words: tf.Tensor, decision: Decision, background: tf.Tensor) -> tf.Tensor:
         """P(w) of one word [B] a row."""
-        parts = self._words.probabilities(words[:, None], self._words.logits(decision.output), decision, background)
-        return tf.add(*parts)[:, 0]
+        return self._words.probability(words, decision, background)
 
     def likely_words(self, top: tf.Tensor, decision: Decision, memory: Memory) -> Tuple[tf.Tensor, ...]:
-        """Words [B, C], with repeats: STOP, and at least the `top` likeliest. Then their predicted and copied parts."""
-        # A word outside the background can only be predicted, so these candidates hold the likeliest.
-        # With a spare row: TensorFlow multiplies two rows by a large matrix in half the time of one.
-        logits = self._words.logits(tf.pad(decision.output, [[0, 1], [0, 0]]))[:-1]
-        likeliest = tf.cast(tf.nn.top_k(logits, tf.minimum(top, self._settings.vocab_size)).indices, tf.int64)
-        copyable = [memory.background] if self._settings.parts.copies else []
-        words = tf.concat([tf.zeros_like(likeliest[:, :1]) + STOP, likeliest, *copyable], 1)
-        return (words, *self._words.probabilities(words, logits, decision, memory.background))
+        """Each row's `WordHead.likeliest`."""
+        return self._words.likeliest(top, decision, memory.background)
 
     def point(self, output: tf.Tensor, memory: Memory) -> Tuple[tf.Tensor, tf.Tensor]:
         """The distributions [B, T] of a span's start and end, from o [B, H]."""

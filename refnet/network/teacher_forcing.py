@@ -6,11 +6,12 @@ Here the loop finds only what the step before it needs, and the weights' gradien
 Shapes: B rows, K decoder steps, N steps of all rows, T positions, E embedding, H hidden. `d_x` is the gradient of x.
 """
 
-from typing import Any, Sequence, Tuple
+from typing import Any, Sequence
 
 from refnet.attention_util import additive_gradients, dot_products, weighted_sum
 from refnet.backend import tf
 from refnet.hybrid_decoder import Attention, Cell, Source, Sources, State, hybrid_decoder
+from refnet.network.layers import linear_gradients
 from refnet.network.lstm import slopes, step_back
 from refnet.network.packed import Packed
 
@@ -69,7 +70,7 @@ def _gradients(cell: Cell, first: State, sources: Sources, packed: Packed, state
     )
 
     d_attentions = tuple(
-        Attention(*_of_linear(query_input, d_query), tuple(tf.reduce_sum(d_v, 0) for _ in attention.v))
+        Attention(*linear_gradients(query_input, d_query), tuple(tf.reduce_sum(d_v, 0) for _ in attention.v))
         for attention, d_query, d_v in zip(cell.attentions, d_queries, d_vs)
     )
     d_x = packed.unpack(d_x)
@@ -80,7 +81,7 @@ def _gradients(cell: Cell, first: State, sources: Sources, packed: Packed, state
         for keys, weights, scores in zip(d_keys, shifted.attention, d_scores)
     ]
     d_first = State(d_c, d_h, (), tuple(dot_products(source.inputs, d_x[:, 0]) for source in sources))
-    return Cell(*_of_linear(lstm_input, d_z), d_attentions), d_first, d_sources, d_x
+    return Cell(*linear_gradients(lstm_input, d_z), d_attentions), d_first, d_sources, d_x
 
 
 def _through_softmax(weights: tf.Tensor, d_weights: tf.Tensor) -> tf.Tensor:
@@ -92,8 +93,3 @@ def _through_scores(attention: Attention, source: Source, query: tf.Tensor, d_sc
     if attention.v:
         return additive_gradients(source.keys, query, attention.v[0], d_scores)
     return d_scores[:, :, None] * query[:, None], weighted_sum(d_scores, source.keys), query
-
-
-def _of_linear(inputs: tf.Tensor, d_outputs: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
-    """The gradients of a linear map's matrix and bias."""
-    return tf.matmul(inputs, d_outputs, transpose_a=True), tf.reduce_sum(d_outputs, 0)

@@ -2,7 +2,7 @@
 
 import ctypes
 
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX, _ARENA_MAX = -1, -2, -4, -8  # the parameters of glibc's mallopt
+_MXFAST, _TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX, _ARENA_MAX = 1, -1, -2, -4, -8  # the parameters of glibc's mallopt
 _HEAP_BYTES = 64 << 20  # with this much padding, an arena keeps a heap that has become empty
 
 
@@ -15,5 +15,5 @@ def keep_freed_memory(thrifty: bool = False) -> None:
     libc = ctypes.CDLL(None)
     arenas = {_ARENA_MAX: 1} if thrifty else {_TOP_PAD: _HEAP_BYTES}
     if hasattr(libc, "mallopt"):
-        for parameter, value in {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0, **arenas}.items():
+        for parameter, value in {_MXFAST: 0, _TRIM_THRESHOLD: -1, _MMAP_MAX: 0, **arenas}.items():
             libc.mallopt(parameter, value)

@@ -3,7 +3,7 @@
 import os
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Iterator, List, Mapping, Optional, Sequence, Tuple
+from typing import Any, Iterator, List, Mapping, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
@@ -55,6 +55,11 @@ def on_gpu(session: tf.Session) -> bool:
     return any(device.device_type == "GPU" for device in session.list_devices())
 
 
+def _run_options(spread: bool) -> tf.RunOptions:
+    """Ops run in the calling thread unless `spread`. Waking others pays only for large ops, and with a core free."""
+    return tf.RunOptions(inter_op_thread_pool=0 if spread else -1)
+
+
 class Call:
     """`session.run` with its feeds and fetches looked up once, which otherwise takes as long as a small step."""
 
@@ -62,13 +67,17 @@ class Call:
         self.feeds = tf.nest.flatten(feeds)
         self.fetches = [tf.identity(tensor) for tensor in tf.nest.flatten(fetches)]  # since one may be fed too
         feed, fetch, target = ([each.name for each in group] for group in (self.feeds, self.fetches, targets))
-        options = CallableOptions(feed=feed, fetch=fetch, target=target)
-        options.run_options.inter_op_thread_pool = -1  # the calling thread: waking another costs more than it gains
-        self._prepared = lru_cache(maxsize=None)(lambda: session._make_callable_from_options(options))
+
+        @lru_cache(maxsize=None)
+        def prepared(spread: bool) -> Any:
+            options = CallableOptions(feed=feed, fetch=fetch, target=target, run_options=_run_options(spread))
+            return session._make_callable_from_options(options)
+
+        self._prepared = prepared
         self._types = [tensor.dtype.as_numpy_dtype for tensor in self.feeds]
 
-    def __call__(self, *values: Any) -> List[np.ndarray]:
-        return self._prepared()(*map(np.asarray, values, self._types))
+    def __call__(self, *values: Any, spread: bool = False) -> List[np.ndarray]:
+        return self._prepared(spread)(*map(np.asarray, values, self._types))
 
 
 class Held:
@@ -76,6 +85,7 @@ class Held:
 
     def __init__(self, session: tf.Session, tensors: Any) -> None:
         self._session, self._tensors = session, tensors
+        self._users: Set[object] = set()  # one for each `holding` under way
         self._keep = [tf.raw_ops.GetSessionHandle(value=tensor) for tensor in tf.nest.flatten(tensors)]
         self.handles = [tf.placeholder(tf.string, []) for _ in self._keep]
         self._free = Call(session, self.handles, [], [tf.raw_ops.DeleteSessionTensor(handle=h) for h in self.handles])
@@ -83,12 +93,21 @@ class Held:
     @contextmanager
     def holding(self, fetches: Any, feed: Mapping[tf.Tensor, Any]) -> Iterator[Tuple[List[bytes], Any]]:
         """Yields the values of `handles`, and of `fetches` from the same run."""
-        kept, fetched = self._session.run([self._keep, fetches], feed)
-        handles = [handle.get_raw_handle().encode() for handle in kept]
+        user, handles = object(), []
+        self._users.add(user)
         try:
+            kept, fetched = self._session.run([self._keep, fetches], feed, _run_options(self.leaves_a_core))
+            handles = [handle.get_raw_handle().encode() for handle in kept]
             yield handles, fetched
         finally:
-            self._free(*handles)
+            self._users.remove(user)
+            if handles:
+                self._free(*handles)
+
+    @property
+    def leaves_a_core(self) -> bool:
+        """Whether there are more cores than batches under way."""
+        return len(self._users) < cores()
 
     def rows(self, rows: tf.Tensor) -> Any:
         """Some rows of each tensor that `handles` stand for."""

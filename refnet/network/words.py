@@ -1,0 +1,49 @@
+"""A large vocabulary's distributions, read at a few words.
+
+Shapes: B rows, C words, T background tokens, H hidden, V vocabulary.
+"""
+
+from typing import Any, Tuple
+
+from refnet.backend import tf
+from refnet.network.layers import linear_gradients
+
+
+def cells_of(columns: tf.Tensor) -> tf.Tensor:
+    """For columns [B, C] of each row, their (row, column): [B, C, 2]."""
+    rows = tf.range(tf.shape(columns, out_type=tf.int64)[0])
+    return tf.stack([tf.zeros_like(columns) + rows[:, None], columns], 2)
+
+
+def attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
+    """The sum of a_i where background_i = w, [B, C]. Several words must include the background's."""
+    if words.shape[1].value == 1:
+        return tf.reduce_sum(attention * tf.cast(tf.equal(background, words), tf.float32), 1, keepdims=True)
+    size = tf.stack([tf.shape(words, out_type=tf.int64)[0], tf.reduce_max(words) + 1])
+    return tf.gather_nd(tf.scatter_nd(cells_of(background), attention, size), cells_of(words))
+
+
+def linear_of_few(rows: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """rows matrix + bias, where reading the matrix takes longer than the arithmetic: two cores can each read a half."""
+    rows = tf.pad(rows, [[0, 1], [0, 0]])  # TensorFlow takes twice as long over one row as over two
+    halves = tf.split(matrix, [matrix.shape[1].value // 2, -1], 1)
+    return tf.nn.bias_add(tf.concat([(rows @ half)[:-1] for half in halves], 1), bias)
+
+
+def softmax_at(output: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
+    """softmax(output matrix + bias) [B, V] at some cells [B, C, 2]. It and its gradient need one [B, V] in all."""
+
+    @tf.custom_gradient
+    def pick(output: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor) -> Any:
+        softmax = tf.nn.softmax(tf.nn.xw_plus_b(output, matrix, bias))
+        picked = tf.gather_nd(softmax, cells)
+
+        def gradient(d_picked: tf.Tensor) -> Tuple[tf.Tensor, ...]:
+            # d p_c / d logit_w = p_c ([w = c] - p_w): one pass over [B, V], where the chain rule takes five.
+            weighted = d_picked * picked
+            d_logits = tf.tensor_scatter_add(softmax * -tf.reduce_sum(weighted, 1, keepdims=True), cells, weighted)
+            return (tf.matmul(d_logits, matrix, transpose_b=True), *linear_gradients(output, d_logits))
+
+        return picked, gradient
+
+    return pick(output, matrix, bias)
