@@ -11,7 +11,6 @@ from typing import List
 
 from refnet.runtime.allocator import keep_freed_memory
 from refnet.runtime.signals import Stopped, stopping_at_once, stopping_by_exception
-from refnet.settings import TRAINING_MODES
 from refnet.util import UserError, cause_of, log, printable
 
 # Each mode's file in refnet/commands/, and what it does.
@@ -44,7 +43,7 @@ def _run_mode(argv: List[str]) -> None:
             print(help_page({mode: text for mode, (_, text) in MODES.items()}))
             return
         flags = parse(argv, list(MODES))
-        keep_freed_memory(thrifty=flags.mode not in TRAINING_MODES)  # only training trades memory for speed
+        keep_freed_memory()
         command = importlib.import_module(f"refnet.commands.{MODES[flags.mode][0]}")
     try:
         command.run(flags)

@@ -16,7 +16,7 @@ BACKGROUNDS = ("mixed-short", "oracle", "mixed-long")
 _TRAIN, _ANSWER = "train reproduce demo", "decode chat serve"
 _MODEL = f"{_TRAIN} eval {_ANSWER}"
 _MODES_OF_ROLE = {ARCHITECTURE: _MODEL, DATA: _MODEL, TRAINING: _TRAIN, SEARCH: f"{_ANSWER} reproduce demo"}
-TRAINING_MODES, MODEL_MODES = _TRAIN.split(), _MODEL.split()
+MODEL_MODES = _MODEL.split()
 _POSITIVE = 1e-30
 
 

@@ -17,7 +17,7 @@ _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactl
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
-STEPS_A_TURN = 4
+STEPS_A_TURN = 8
 _FLAGS = 8  # the columns of `padding_flags`: two in use, and spare ones for the same reason
 
 # A whole input times a kernel [D, Z], plus the bias [2, Z] of real tokens or of padding: [B, T, Z]. A BiLSTM takes
