@@ -240,7 +240,7 @@ class WordHead:
     ) -> Tuple[tf.Tensor, ...]:
         """The predicted and the copied part of P(w), from the softmax at those words."""
         predicted = tf.cast(words < self._size, tf.float32) * softmax
-        copied = attention_on(words, background, decision.attention) if self._copies else tf.zeros_like(predicted)
+        copied = attention_on(words, background, decision.attention, self._size) if self._copies else 0 * predicted
         return decision.switch[:, PREDICT, None] * predicted, decision.switch[:, COPY, None] * copied
 
 

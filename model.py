@@ -212,7 +212,9 @@ class Model:
 
     def inference_step(self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
         """Feeds one token to each row."""
-        c, h, x, *attention = self._step(*encoded.handles, rows, *tf.nest.flatten(state), tokens)
+        c, h, x, *attention = self._step(
+            *encoded.handles, rows, *tf.nest.flatten(state), tokens, spread=self._held.leaves_a_core
+        )
         return State(c, h, x, tuple(attention))
 
     def run_switcher(self, encoded: Encoded, rows: Sequence[int], state: State) -> Decision:

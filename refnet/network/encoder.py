@@ -9,7 +9,7 @@ from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Read, Text
 from refnet.corpus.vocabulary import UNK
-from refnet.network.layers import Layer, project, small_variable
+from refnet.network.layers import Layer, project, row_by_row, small_variable
 from refnet.network.lstm import LstmState, Product, bilstm, flag_weights, in_whole_turns, padding_flags, product_with
 from refnet.settings import Settings
 
@@ -106,11 +106,10 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
         w1, w2, w3, w4 = tf.split(kernel, 4)
         shared = tf.concat([w3, flag_weights(biases)], 0)
 
-        def of_example(example: Sequence[tf.Tensor]) -> tf.Tensor:  # one at a time, so its matrix stays in the cache
-            its_left, its_g, q_w2 = example
+        def of_example(its_left: tf.Tensor, its_g: tf.Tensor, q_w2: tf.Tensor) -> tf.Tensor:
             return its_left @ tf.concat([w1 + its_g * w4, q_w2, shared], 0)
 
-        return tf.map_fn(of_example, (left, g[:, :, None], project(q, w2)), tf.float32, parallel_iterations=1)
+        return row_by_row(of_example, left, g[:, :, None], project(q, w2))  # so each matrix stays in the cache
 
     return product
 

@@ -57,3 +57,15 @@ def fold(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, rev
         back_prop=False,
         parallel_iterations=in_flight,
     )[1:]
+
+
+def row_by_row(function: Callable[..., tf.Tensor], *tensors: tf.Tensor) -> tf.Tensor:
+    """`tf.map_fn`, whose own loop would send its condition to a GPU and back in every turn."""
+    count = tf.shape(tensors[0])[0]
+    rows = [tf.TensorArray(tf.float32, count).unstack(tensor) for tensor in tensors]
+
+    def turn(number: tf.Tensor, results: tf.TensorArray) -> Tuple[tf.Tensor, tf.TensorArray]:
+        return number + 1, results.write(number, function(*(each.read(number) for each in rows)))
+
+    start = (0, tf.TensorArray(tf.float32, count))
+    return tf.while_loop(lambda number, _: number < count, turn, start, parallel_iterations=1)[1].stack()

@@ -11,16 +11,16 @@ from refnet.network.layers import linear_gradients
 
 def cells_of(columns: tf.Tensor) -> tf.Tensor:
     """For columns [B, C] of each row, their (row, column): [B, C, 2]."""
-    rows = tf.range(tf.shape(columns, out_type=tf.int64)[0])
-    return tf.stack([tf.zeros_like(columns) + rows[:, None], columns], 2)
+    rows = tf.cumsum(tf.ones_like(columns, tf.float32), 0, exclusive=True)  # a GPU would leave `range` to the host
+    return tf.stack([tf.cast(rows, tf.int64), columns], 2)
 
 
-def attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor) -> tf.Tensor:
-    """The sum of a_i where background_i = w, [B, C]. Several words must include the background's."""
+def attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor, vocab_size: int) -> tf.Tensor:
+    """The sum of a_i where background_i = w, [B, C]."""
     if words.shape[1].value == 1:
         return tf.reduce_sum(attention * tf.cast(tf.equal(background, words), tf.float32), 1, keepdims=True)
-    size = tf.stack([tf.shape(words, out_type=tf.int64)[0], tf.reduce_max(words) + 1])
-    return tf.gather_nd(tf.scatter_nd(cells_of(background), attention, size), cells_of(words))
+    by_word = tf.fill(tf.shape(attention) + [0, vocab_size], 0.0)
+    return tf.gather_nd(tf.tensor_scatter_add(by_word, cells_of(background), attention), cells_of(words))
 
 
 def linear_of_few(rows: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
