@@ -103,3 +103,16 @@ def test_a_batch_with_nothing_to_learn_from_has_no_loss(training, tiny_model):
         [e._replace(response=None, answerable=False, **NO_SPAN) for e in EXAMPLES], tiny_model.vocab, training.settings
     )
     assert assert_finite_step(training, batch)["total_loss"] == 0
+
+
+def test_a_seed_gives_the_parts_that_two_models_share_the_same_first_weights(tiny_model):
+    def first_weights(**changes):
+        model = Model(tiny_model.settings.replace(matching_layer=False, **changes))
+        model.set_weights({})
+        return model.get_weights()
+
+    ours, other_model, other_seed = first_weights(), first_weights(model="s2sa"), first_weights(seed=2)
+    name = "seq2seq/hybrid_decoder/attention_decoder/lstm_cell/kernel"
+    assert (ours[name] == other_model[name]).all() and (ours[name] != other_seed[name]).all()
+    forward = "seq2seq/context_encoder/bidirectional_rnn/fw/lstm_cell/kernel"
+    assert (ours[forward] != ours[forward.replace("/fw/", "/bw/")]).all()

@@ -8,6 +8,7 @@ from typing import NamedTuple, Optional, Sequence, Tuple
 from refnet.attention_util import masked, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Read, Text
+from refnet.corpus.marks import MARKS
 from refnet.corpus.vocabulary import UNK
 from refnet.network.layers import Layer, project, row_by_row, small_variable
 from refnet.network.lstm import LstmState, Product, bilstm, flag_weights, in_whole_turns, padding_flags, product_with
@@ -120,7 +121,7 @@ def _pretrained_features(read: Read, drop: Layer, settings: Settings) -> tf.Tens
     with tf.variable_scope("pretrained"):
         for_words = tf.get_variable("words", [read.words.shape[2], settings.emb_dim])
         # From zero, so that a mark which the training data never has does nothing later.
-        for_marks = tf.get_variable("marks", initializer=tf.zeros([read.marks.shape[2], settings.emb_dim]))
+        for_marks = tf.get_variable("marks", [MARKS, settings.emb_dim], initializer=tf.zeros_initializer())
     return project(drop(tf.cast(read.words, tf.float32)), for_words) + project(_MARK_WEIGHT * read.marks, for_marks)
 
 

@@ -1,12 +1,21 @@
 """Pieces that the encoder and the decoder both build with."""
 
+import copy
 import itertools
+import zlib
 from typing import Any, Callable, Optional, Tuple
 
 from refnet.backend import tf
 from refnet.settings import Settings
 
 Layer = Callable[[tf.Tensor], tf.Tensor]
+
+
+def seeded_by_name(getter: Callable[..., tf.Variable], name: str, *, initializer: Any, **options: Any) -> tf.Variable:
+    """A getter under which a variable's first values follow from the seed and its name, not from the ops before it."""
+    initializer = tf.glorot_uniform_initializer() if initializer is None else copy.copy(initializer)
+    initializer.seed = zlib.crc32(name.encode())
+    return getter(name, initializer=initializer, **options)
 
 
 def small_variable(name: str, shape: Tuple[int, ...], settings: Settings) -> tf.Variable:

@@ -13,7 +13,7 @@ from refnet.batcher import Text
 from refnet.corpus.vocabulary import UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
 from refnet.network.encoder import EncodedText, Inputs, encode
-from refnet.network.layers import dropout, project, small_variable
+from refnet.network.layers import dropout, project, seeded_by_name, small_variable
 from refnet.network.teacher_forcing import teacher_forced
 from refnet.settings import Settings
 
@@ -44,7 +44,7 @@ class Network:
         self, inputs: Inputs, settings: Settings, step: Optional[tf.Tensor] = None, fused: bool = False
     ) -> None:
         self._settings, parts, drop = settings, settings.parts, dropout(step, settings)
-        with tf.variable_scope("seq2seq", use_resource=False):
+        with tf.variable_scope("seq2seq", use_resource=False, custom_getter=seeded_by_name):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
             encoding = encode(inputs, self._embed, drop, settings, fused)
             self._decoder: Union[HybridDecoder, NoDecoder] = HybridDecoder(settings) if parts.words else NoDecoder()
