@@ -121,11 +121,7 @@ class Model:
         """Builds the network and the losses, then the train op or the search's steps."""
         tf.set_random_seed(self.settings.seed)
         self._inputs = background, context, response, labels, read = _placeholders(read_width)
-        step = (
-            tf.get_variable("global_step", initializer=0, trainable=False, use_resource=False)
-            if self._training
-            else None
-        )
+        step = _global_step() if self._training else None
         network = Network(Inputs(background, context, read or None), self.settings, step, fused=on_gpu(self.session))
         decisions, parts = network.teacher_forced(response), self.settings.parts
         terms = Counts(
@@ -230,6 +226,11 @@ class Model:
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
         return self._spans(*encoded.handles, rows, decision.output)
+
+
+def _global_step() -> tf.Variable:
+    first = tf.identity(0)  # `set_weights` feeds this, and the constant itself is shared
+    return tf.get_variable("global_step", initializer=first, trainable=False, use_resource=False)
 
 
 def _placeholders(read_width: int) -> Sequence[Any]:

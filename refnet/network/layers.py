@@ -56,9 +56,7 @@ def dropout(step: Optional[tf.Tensor], settings: Settings) -> Layer:
 
 def fold(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool, in_flight: int = 1) -> Any:
     """Folds `turn(number, *state)`, with no automatic gradient."""
-    first, end, stride = (
-        (turns - 1, tf.constant(-1), tf.constant(-1)) if reverse else (tf.constant(0), turns, tf.constant(1))
-    )
+    first, end, stride = (turns - 1, -1, -1) if reverse else (0, turns, 1)
     return tf.while_loop(
         lambda number, *_: tf.not_equal(number, end),
         lambda number, *carried: (number + stride, *turn(number, *carried)),

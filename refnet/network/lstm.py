@@ -93,8 +93,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
     """The recurrence on the CPU, where a loop's own ops cost as much as a step's: each turn takes several steps."""
     size, width = kernel.shape.as_list()
     length, rows = tf.unstack(tf.shape(order))
-    turns, axis = length // STEPS_A_TURN, tf.constant(0)  # a constant made inside a loop is an op in every turn
-    zeros, d_spare = zero_rows(rows, size), zero_rows(rows, _SPARE)
+    turns, zeros, d_spare = length // STEPS_A_TURN, zero_rows(rows, size), zero_rows(rows, _SPARE)
     by_turn, back = tf.reshape(order, [turns, -1]), tf.invert_permutation(tf.reshape(order, [-1]))
 
     def history(columns: int) -> tf.TensorArray:
@@ -104,10 +103,10 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
         return tf.gather(tf.reshape(steps.stack(), [length * rows, steps.element_shape[1].value]), back)
 
     def of_turn(turn: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-        return tf.gather(positions, tf.gather(by_turn, turn, axis=axis), axis=axis)
+        return tf.gather(positions, tf.gather(by_turn, turn))
 
     def by_step(tensor: tf.Tensor) -> List[tf.Tensor]:
-        return tf.split(tensor, STEPS_A_TURN, axis)
+        return tf.split(tensor, STEPS_A_TURN)
 
     @tf.custom_gradient
     def run(projected: tf.Tensor, kernel: tf.Tensor) -> Any:
@@ -117,7 +116,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
                 z, c_before = tf.matmul(h, kernel) + given, c
                 c, h = lstm_step(z, c)
                 steps.append((z, c_before, h))
-            return (c, h, *(each.write(turn, tf.concat(parts, axis)) for each, parts in zip(histories, zip(*steps))))
+            return (c, h, *(each.write(turn, tf.concat(parts, 0)) for each, parts in zip(histories, zip(*steps))))
 
         start = (zeros, zeros, history(width), history(size), history(size))
         last_c, _, zs, cs, hs = fold(forward, start, turns, reverse=False)
@@ -134,7 +133,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
                     dz, dc = step_back(dc, dh + d_output, its_slopes, [d_spare])
                     dh = tf.matmul(dz, transposed)
                     dzs.append(dz)
-                return dc, dh, history.write(turn, tf.concat(dzs[::-1], axis))
+                return dc, dh, history.write(turn, tf.concat(dzs[::-1], 0))
 
             start = (tf.reshape(d_last_c, [-1, size]), zeros, history(width))
             dz = by_position(fold(backward, start, turns, reverse=True)[-1])

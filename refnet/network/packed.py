@@ -62,8 +62,8 @@ def _by_step(steps: tf.Tensor) -> tf.TensorArray:
 
 def _first(tensors: Any, count: tf.Tensor) -> Any:
     """The first rows of each tensor, which copies nothing."""
-    starts, ends, strides = tf.constant([0]), tf.expand_dims(count, 0), tf.constant([1])
-    return _each(lambda part: _shaped_like(tf.strided_slice(part, starts, ends, strides), part), tensors)
+    end = tf.expand_dims(count, 0)
+    return _each(lambda part: _shaped_like(tf.strided_slice(part, [0], end, [1]), part), tensors)
 
 
 def _padded(tensors: Any, count: tf.Tensor) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from refnet.backend import CallableOptions, tf
 from refnet.runtime.cores import cores
 from refnet.runtime.devices import USE_THE_CPU, Gpu, choose_gpu, confined_to, device_warning
+from refnet.runtime.graph import LeanGraph
 from refnet.util import UserError, log
 
 # Or a process's first session would set the threads of all, and with them the order of sums.
@@ -22,10 +23,6 @@ def _announce(gpu: Optional[Gpu]) -> None:
     warning = device_warning(gpu)
     if warning:
         log.warning("%s", warning)
-
-
-class _Graph(tf.Graph):  # type: ignore[misc]
-    create_op = tf.Graph.create_op.__wrapped__  # its check for deprecated arguments is a fifth of building a graph
 
 
 def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session:
@@ -41,7 +38,7 @@ def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     try:
-        session = tf.Session(graph=_Graph(), config=config)
+        session = tf.Session(graph=LeanGraph(), config=config)
     except tf.errors.OpError as error:
         if not chosen:
             raise
