@@ -8,7 +8,6 @@ from typing import Any, Optional, Tuple
 import tensorflow.compat.v1 as tf
 
 _NEVER = -1e10
-_MOST_EXPONENT = 80.0  # float32 ends at exp(88). The cut changes no tanh unless a key is beyond 31 in size
 
 
 def masked(scores: tf.Tensor, mask: Optional[tf.Tensor]) -> tf.Tensor:
@@ -26,32 +25,24 @@ def dot_products(values: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(tf.raw_ops.BatchMatMul(x=values, y=tf.expand_dims(query, 2)), 2)
 
 
-def _exp(x: tf.Tensor) -> tf.Tensor:
-    return tf.exp(tf.clip_by_value(x, -_MOST_EXPONENT, _MOST_EXPONENT))
-
-
-def additive_keys(keys: tf.Tensor) -> tf.Tensor:
-    """K = exp(-2 key), which is how `additive_scores` takes its keys."""
-    return _exp(-2 * keys)
+def _features(keys: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
+    return tf.tanh(keys + tf.expand_dims(query, 1))
 
 
 def additive_scores(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> tf.Tensor:
-    """v . tanh(key_t + query) + sum(v), for `additive_keys` [B, T, D], query [B, D] and v [D]: [B, T].
-
-    With Q = exp(2 query), the tanh is 2 Q / (K + Q) - 1. Keys serve many queries, and a tanh costs five divisions.
-    """
-    q = _exp(2 * query)
-    return dot_products(tf.reciprocal(keys + tf.expand_dims(q, 1)), q * (2 * v))
+    """v . tanh(key_t + query), for keys [B, T, D], query [B, D] and v [D]: [B, T]."""
+    flat = tf.matmul(tf.reshape(_features(keys, query), [-1, v.shape[0].value]), tf.expand_dims(v, 1))
+    return tf.reshape(flat, [-1, tf.shape(keys)[1]])
 
 
 def additive_gradients(
     keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor, d_scores: tf.Tensor
 ) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The gradients of the keys before `additive_keys`, of the query and of each row's v, under a softmax."""
-    s = keys / (keys + tf.expand_dims(_exp(2 * query), 1))  # the tanh is 1 - 2 s, and its slope 4 s (1 - s)
-    outer = tf.matmul(tf.reshape(d_scores, [-1, 1]), tf.expand_dims(4 * v, 0))  # three times as fast as broadcasting
-    d_keys = tf.raw_ops.SigmoidGrad(y=s, dy=tf.reshape(outer, tf.shape(keys)))
-    return d_keys, weighted_sum(tf.ones_like(d_scores), d_keys), -2 * weighted_sum(d_scores, s)
+    """The gradients of the keys, the query and each row's v. It computes the tanh again rather than keep it."""
+    features = _features(keys, query)
+    d_features = tf.matmul(tf.reshape(d_scores, [-1, 1]), tf.expand_dims(v, 0))  # three times as fast as broadcasting
+    d_keys = tf.raw_ops.TanhGrad(y=features, dy=tf.reshape(d_features, tf.shape(keys)))
+    return d_keys, weighted_sum(tf.ones_like(d_scores), d_keys), weighted_sum(d_scores, features)
 
 
 def luong_variables(

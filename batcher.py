@@ -128,8 +128,9 @@ class Batch:
         targets, lengths = _padded([row.targets for row in rows])
         inputs = Text(np.insert(targets[:, :-1], 0, START, axis=1), lengths)
 
-        taught = [widened(e, settings.max_span_len) if settings.widen_spans else e for e in self.examples]
-        limits = settings.max_bac_enc_steps, settings.max_dec_steps
+        cut, taught = settings.max_bac_enc_steps, self.examples
+        if settings.widen_spans:
+            taught = [widened(example, settings.max_span_len, cut) for example in taught]
         b_start, b_end, r_start, r_end = np.array([(e.b_start, e.b_end, e.r_start, e.r_end) for e in taught]).T
         step = np.arange(targets.shape[1])
         real = step < lengths[:, None]
@@ -142,7 +143,9 @@ class Batch:
             span_ends=np.clip(np.stack([b_start, b_end], 1), 0, background.lengths[:, None] - 1),
             answerable=np.array([example.answerable is not False for example in self.examples]),
             judged=np.array([bool(example.response) or example.answerable is False for example in self.examples]),
-            used=_padded([used_words(e, *limits) if settings.learns_usage else [] for e in taught]).ids,
+            used=_padded(
+                [used_words(e, cut, settings.max_dec_steps) if settings.learns_usage else [] for e in taught]
+            ).ids,
         )
         self.backgrounds = [row.background for row in rows]
         self.arrays = (

@@ -159,9 +159,11 @@ class Beam:
         """The parent's extensions by a span. The paper's best is the one with the highest start_i end_j."""
         settings, spans = self._settings, Spans(self._band, start, end)
         gains = _log(switch[REFER]) + np.cumsum((_log(spans.inside) + settings.quote_reward)[self._band.last], axis=1)
-        overlaps = spans.overlaps()
-        greedy_merit = spans.joint if settings.span_choice == "likeliest" else overlaps
-        merit = np.where(self._band.allowed, gains if settings.beam_size > 1 else greedy_merit, -np.inf)
+        if settings.beam_size > 1:
+            merit = gains
+        else:
+            merit = spans.joint if settings.span_choice == "likeliest" else spans.overlaps()
+        merit = np.where(self._band.allowed, merit, -np.inf)
 
         repeats = Repeats(parent.tokens, self._settings)
         while merit.max() > -np.inf:
@@ -170,7 +172,7 @@ class Beam:
             repeat = repeats.first(tokens)
             if repeat is None:
                 merit[first, more] = -np.inf
-                action = Action((first, first + more), switch, certainty=float(overlaps[first, more]))
+                action = Action((first, first + more), switch, certainty=spans.overlap(first, more))
                 yield parent.then(action, tokens, gains[first, more])
             elif repeats.mild and settings.beam_size == 1:
                 return  # it has nothing new to quote, and the next best span would be one that it does not want

@@ -8,7 +8,7 @@ E embedding, H hidden, V vocabulary.
 
 from typing import Any, Callable, NamedTuple, Tuple
 
-from refnet.attention_util import additive_keys, additive_scores, dot_products, luong_variables, masked, weighted_sum
+from refnet.attention_util import additive_scores, dot_products, luong_variables, masked, weighted_sum
 from refnet.backend import tf
 from refnet.corpus.vocabulary import STOP
 from refnet.network.encoder import Encoding
@@ -55,7 +55,7 @@ class Decision(NamedTuple):
     attention: tf.Tensor  # on the background
 
 
-Reading = Callable[[tf.Tensor], Tuple[tf.Tensor, Any]]  # from a text's values, its keys and any bias of its positions
+KeysOf = Callable[[tf.Tensor], Tuple[tf.Tensor, Any]]  # from a text's values, its keys and any bias of its positions
 
 
 class Attention(NamedTuple):
@@ -82,7 +82,7 @@ class Cell(NamedTuple):
     attentions: Tuple[Attention, ...]  # on each source
 
     def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
-        """Feeds one word a row, as its `word_inputs` [B, E]."""
+        """Feeds one word a row, as its `word_inputs` [B, E]. x = Linear([word; cb; cq]), in the shares of `sources`."""
         x = tf.add_n([word_input, *(weighted_sum(a, source.inputs) for a, source in zip(state.attention, sources))])
         z = tf.nn.xw_plus_b(tf.concat([x, state.h], 1), self.kernel, self.bias)
         return self.attend(lstm_step(z, state.c), x, sources)
@@ -94,7 +94,7 @@ class Cell(NamedTuple):
 
 
 def hybrid_decoder(cell: Cell, first: State, sources: Sources, word_inputs: tf.Tensor, packed: Packed) -> State:
-    """Feeds whole responses, and returns the state after each word. Both are packed."""
+    """Feeds whole responses, and returns the state after each word, both packed. `teacher_forced` adds a gradient."""
 
     def step(state: State, word_input: tf.Tensor, sources: Sources) -> Tuple[State, State]:
         state = cell.step(state, word_input, sources)
@@ -113,19 +113,25 @@ def _linear(scope: str, input_size: int, size: int) -> Tuple[tf.Variable, tf.Var
         return matrix, tf.get_variable("Bias", [size], initializer=tf.zeros_initializer())
 
 
-def _attention(scope: str, key_name: str, v_name: str, positions: int, settings: Settings) -> Tuple[Attention, Reading]:
-    size, width = settings.hidden_dim, 2 * settings.hidden_dim
-    if settings.attention == "luong":
-        with tf.variable_scope(scope):
-            alpha, bias = luong_variables(size, width, positions if settings.position_bias else None)
-        return Attention(tf.pad(alpha, [[size, 0], [0, 0]]), tf.zeros([width]), ()), lambda values: (
-            values,
-            0.0 if bias is None else bias[: tf.shape(values)[1]],
-        )
+def _additive(scope: str, key_name: str, v_name: str, settings: Settings) -> Tuple[Attention, KeysOf]:
+    width = 2 * settings.hidden_dim
     key_weights = tf.reshape(tf.get_variable(key_name, [1, 1, width, width]), [width, width])
-    v = tf.get_variable(v_name, [width])
-    attention = Attention(*_linear(f"{scope}/Linear", width, width), (v,))
-    return attention, lambda values: (additive_keys(project(values, key_weights)), 0.0)
+    attention = Attention(*_linear(f"{scope}/Linear", width, width), (tf.get_variable(v_name, [width]),))
+    return attention, lambda values: (project(values, key_weights), 0.0)
+
+
+def _luong(scope: str, positions: int, settings: Settings) -> Tuple[Attention, KeysOf]:
+    size = settings.hidden_dim
+    with tf.variable_scope(scope):
+        alpha, bias = luong_variables(size, 2 * size, positions if settings.position_bias else None)
+    attention = Attention(tf.pad(alpha, [[size, 0], [0, 0]]), tf.zeros([2 * size]), ())  # its query is h alone, not c
+    return attention, lambda values: (values, 0.0 if bias is None else bias[: tf.shape(values)[1]])
+
+
+def _attention(scope: str, key_name: str, v_name: str, positions: int, settings: Settings) -> Tuple[Attention, KeysOf]:
+    if settings.attention == "luong":
+        return _luong(scope, positions, settings)
+    return _additive(scope, key_name, v_name, settings)
 
 
 class HybridDecoder:
@@ -139,7 +145,7 @@ class HybridDecoder:
         attended = 2 * size * len(read)  # the width of [cb; cq]
         self._actions = 1 + parts.copies + parts.spans  # the switcher's first so many columns
         with tf.variable_scope("hybrid_decoder/attention_decoder"):
-            attentions, self._readings = zip(*(_attention(*names, settings) for names in read))
+            attentions, self._keys_of = zip(*(_attention(*names, settings) for names in read))
             matrix, self._input_bias = _linear("Linear", emb + attended, emb)
             self._from_word, *self._from_sources = tf.split(matrix, [emb] + [2 * size] * len(read))
             self.cell = Cell(*lstm_variables(emb, size, settings.rand_unif_init_mag), attentions)
@@ -154,8 +160,8 @@ class HybridDecoder:
         E wide, in place of m_i. The context vectors themselves are needed only by `read_out`.
         """
         sources = []
-        for reading, weights, (values, mask) in zip(self._readings, self._from_sources, encoding.texts):
-            keys, bias = reading(values)
+        for keys_of, weights, (values, mask) in zip(self._keys_of, self._from_sources, encoding.texts):
+            keys, bias = keys_of(values)
             sources.append(Source(values, keys, project(values, weights), _padding(mask) + bias))
         return tuple(sources)
 
@@ -273,8 +279,7 @@ class SpanHead:
         m, keys, padding = source
 
         def pointer(z: tf.Tensor) -> tf.Tensor:
-            features = tf.tanh(keys + tf.nn.xw_plus_b(z, *self._query)[:, None])
-            return tf.nn.softmax(project(features, self._v[:, None])[:, :, 0] + padding)
+            return tf.nn.softmax(additive_scores(keys, tf.nn.xw_plus_b(z, *self._query), self._v) + padding)
 
         start = pointer(output)
         return start, pointer(self._hop(output, weighted_sum(start, m)))

@@ -1,4 +1,4 @@
-"""The three losses, and `Model`: the network between placeholders and a session.
+"""The losses, and `Model`: the network between placeholders and a session.
 
 Shapes: B batch, R rows of a search, T background tokens, K decoder steps.
 """
@@ -21,7 +21,8 @@ from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
-_USAGE_WEIGHT = 0.05
+_PAPERS_TERMS = ("switch", "generation", "reference")
+_USAGE_WEIGHT = 0.05  # it sums over a hundred words, and is to weigh about as much as the pointers
 
 
 def _surprise(probability: tf.Tensor) -> tf.Tensor:
@@ -43,7 +44,7 @@ def generation_loss(network: Network, decisions: Decision, labels: Labels) -> tf
         return tf.reduce_sum(_surprise(network.word_probability(targets, decided, backgrounds)))
 
     real = tf.where(labels.real_steps > 0)
-    return at(real[::2]) + at(real[1::2])  # for two cores
+    return at(real[::2]) + at(real[1::2])  # two halves, which two cores can take at once
 
 
 def reference_loss(network: Network, decisions: Decision, labels: Labels) -> tf.Tensor:
@@ -86,8 +87,8 @@ class Losses:
     def means(self) -> Dict[str, float]:
         """The paper's three losses, any others that have been counted, and their total."""
         means = (self._sums / np.maximum(self._counts, 1)).tolist()
-        shown = (name for place, name in enumerate(Counts._fields) if place < 3 or self._counts[place])
-        terms = {f"{name}_loss": getattr(Counts(*means), name) for name in shown}
+        every = zip(Counts._fields, means, self._counts)
+        terms = {f"{name}_loss": mean for name, mean, count in every if count or name in _PAPERS_TERMS}
         return {"total_loss": sum(means), **terms}
 
 

@@ -115,7 +115,7 @@ class RefNet:
         return Answer(batch, responses, encoded.loss_sums)
 
     def restore(self, checkpoint: Path, weights: checkpoints.Weights) -> None:
-        """Switches to a checkpoint of the same model."""
+        """Switches to a checkpoint of the same model. No other thread may be using it."""
         self._model.set_weights(fitting(weights, self._model.shapes, checkpoint))
         self.checkpoint = checkpoint
 

@@ -22,17 +22,21 @@ class Spans:
         # A token is in the span if that starts at or before it, and has not ended before it.
         starting, ending = self.joint.sum(1), np.bincount(band.last.ravel(), self.joint.ravel())
         self.inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), FLOOR)
+        self._lengths = np.arange(1, self.joint.shape[1] + 1)
+        # [place, n]: how many of the tokens before a place can be expected in a right span of length n.
+        started = _running(self.joint / max(starting.sum(), FLOOR))
+        too_early = np.maximum(np.arange(1, len(started))[:, None] - self._lengths, 0)
+        self._covered = _running(started[1:] - started[too_early, self._lengths - 1])
+
+    def overlap(self, first: int, more: int) -> float:
+        """The F1 that a span can expect, if the right one is drawn from this distribution."""
+        shared = self._covered[first + more + 1] - self._covered[first]
+        return float(np.sum(2 * shared / (more + 1 + self._lengths)))
 
     def overlaps(self) -> np.ndarray:
-        """The F1 that each span can expect, if the right one is drawn from this distribution."""
-        # The right span has each length n with its own P_n(token is inside), and F1 = 2 overlap / (our length + n).
-        count, longest = self.joint.shape
-        places, lengths = np.arange(count + 1)[:, None], np.arange(1, longest + 1)
-        started = _running(self.joint / max(self.joint.sum(), FLOOR))
-        inside = started[1:] - started[np.maximum(places[1:] - lengths, 0), lengths - 1]
-        # What the tokens before each place earn. With `@`, BLAS's threads would spin for long afterwards.
-        earned = np.einsum("tn,nl->tl", _running(inside), 2 / np.add.outer(lengths, lengths))
-        return earned[self._band.last + 1, lengths - 1] - earned[:-1]
+        """Each span's `overlap`. With `@`, BLAS's threads would spin for long afterwards."""
+        earned = np.einsum("tn,nl->tl", self._covered, 2 / np.add.outer(self._lengths, self._lengths))
+        return earned[self._band.last + 1, self._lengths - 1] - earned[:-1]
 
 
 def _running(values: np.ndarray) -> np.ndarray:

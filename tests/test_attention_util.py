@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from graphs import assert_same_function, evaluate, random
-from refnet.attention_util import additive_gradients, additive_keys, additive_scores, attention_context_vector, masked
+from graphs import evaluate, random
+from refnet.attention_util import additive_gradients, additive_scores, attention_context_vector
 from refnet.backend import tf
 
 RNG = np.random.RandomState(0)
@@ -17,21 +17,12 @@ STATES = {
 }
 
 
-def test_additive_scores_equal_the_literal_equation(graph):
-    keys, query, v = random(2, 5, 4), random(2, 4), random(4)
+@pytest.mark.parametrize("offset", [0, 100])  # trained keys and queries can be large, and cancel
+def test_additive_scores_and_their_gradients_equal_the_literal_equation(graph, offset):
+    keys, query, v, d_scores = random(2, 5, 4) + offset, random(2, 4) - offset, random(4), random(2, 5)
     literal = tf.reduce_sum(v * tf.tanh(keys + query[:, None]), 2)
-    fast = additive_scores(additive_keys(keys), query, v)
-    assert_same_function(*([tf.nn.softmax(masked(scores, MASK))] for scores in (fast, literal)), [keys, query, v])
-
-
-def test_additive_attention_and_its_gradients_hold_for_large_keys_and_any_query(graph):
-    sizes = np.linspace(-31, 31, 63, dtype=np.float32)
-    keys, query = tf.constant(np.tile(sizes[None, :, None], [67, 1, 1])), tf.constant([*sizes, -1e4, -41, 41, 1e4])
-    query, v, d_scores = query[:, None], tf.constant([0.7]), random(67, 63)
-    d_scores -= tf.reduce_mean(d_scores, 1, keepdims=True)
-    literal = tf.reduce_sum(v * tf.tanh(keys + query[:, None]), 2)
-    d_keys, d_query, d_vs = additive_gradients(additive_keys(keys), query, v, d_scores)
-    fast = [additive_scores(additive_keys(keys), query, v) - 0.7, d_keys, d_query, tf.reduce_sum(d_vs, 0)]
+    d_keys, d_query, d_vs = additive_gradients(keys, query, v, d_scores)
+    fast = [additive_scores(keys, query, v), d_keys, d_query, tf.reduce_sum(d_vs, 0)]
     for ours, theirs in zip(*evaluate([fast, [literal, *tf.gradients(literal, [keys, query, v], d_scores)]])):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
 

@@ -154,7 +154,9 @@ def test_the_overlap_that_a_span_can_expect():
     chances = [spans.joint[span] for span in covered]
     for span, ours in covered.items():
         scores = [2 * len(ours & gold) / (len(ours) + len(gold)) for gold in covered.values()]
-        assert spans.overlaps()[span] == pytest.approx(np.average(scores, weights=chances))
+        assert [spans.overlaps()[span], spans.overlap(*span)] == pytest.approx(
+            [np.average(scores, weights=chances)] * 2
+        )
 
 
 def test_an_unlikely_word_gives_way_to_a_quote_or_to_the_end(tiny_model):

@@ -78,6 +78,7 @@ class Decoding(NamedTuple):
                     multi.require(example_id)
             log.info(f"Decoding with {self.saved.checkpoint}")
             model = RefNet(self.saved, self.settings)
+            self.saved.weights.clear()  # the model has its own copy
             try:
                 with results.results_folder(self.folder, self.job, _FILES) as staging:
                     return self._fill(staging, Evaluation(model, dataset, multi))

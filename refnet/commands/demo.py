@@ -63,7 +63,7 @@ def run(flags: Flags) -> None:
     _write_inputs(root, {**texts, "town.txt": test[0]["background"] + "\n"})
     log.info("The demo's towns and conversations are generated. None of them is real.")
     if not (root / "prepared" / VOCAB).exists():
-        prepare_into(root / "prepared", locate(root / "generated"), "", {})
+        prepare_into(root / "prepared", locate(root / "generated"))
     train.run(Flags("train", data_path=root / "prepared", **named, **{**SETTINGS, **flags.settings_for("train")}))
 
     decoding = Decoding.of(Flags("decode", **named, **flags.settings_for("decode")))

@@ -12,7 +12,6 @@ from refnet.commands.answering import Decoded
 from refnet.commands.decode import Decoding
 from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
-from refnet.corpus.turns import Reading
 from refnet.data import Dataset, Example
 from refnet.responses import Response
 from refnet.runtime.workers import Workers
@@ -61,7 +60,7 @@ def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
     for background in grid.backgrounds:
         folder = grid.prepared_folder(background)
         if folder and not grid.is_prepared(background):
-            prepare_into(folder, grid.data, background, grid.settings)
+            prepare_into(folder, grid.data, background, grid.settings.get("max_bac_enc_steps"))
         files = grid.data_for(background).files
         if "test" not in files:
             raise UserError(f"{grid.data.path} gives no test split, so there would be nothing to put in the table")
@@ -95,12 +94,10 @@ def _sentence_line(example: Example) -> str:
 
 
 def _sentence_baseline(grid: Grid, background: str) -> Path:
-    """Holl-E's raw files say where the last turn starts, which its prepared records do not."""
-    reading = Reading(background) if background and "test" in grid.data.files else None
-    files = (grid.data if reading else grid.data_for(background)).split("test")
+    files = grid.data_for(background).split("test")
     folder, job = grid.root / "-".join(filter(None, ("sentence", background))), Job("reproduce", Source.of(files))
     if not results.is_done(folder, job):
-        with as_dataset(files, reading, Tally("test", Settings(max_bac_enc_steps=2**30))) as dataset:
+        with as_dataset(files, None, Tally("test", Settings(max_bac_enc_steps=2**30))) as dataset:
             text = "".join(map(_sentence_line, dataset))
         with results.results_folder(folder, job, [OUTPUT]) as staging:
             (staging / OUTPUT).write_text(text)

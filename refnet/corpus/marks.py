@@ -40,3 +40,8 @@ def layout_marks(background: Sequence[str], source: str) -> np.ndarray:
         marks[1:, 1], marks[1:, 2], marks[:-1, 3] = breaks > 0, breaks > 1, breaks > 0
         marks[:, 4] = [source[start : start + 1].isupper() for start, _ in offsets]
     return marks
+
+
+def marks(background: Sequence[str], asked: Sequence[str], earlier: Sequence[str], source: str) -> np.ndarray:
+    """[T, MARKS]: both kinds."""
+    return np.concatenate([conversation_marks(background, asked, earlier), layout_marks(background, source)], 1)

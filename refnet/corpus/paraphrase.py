@@ -19,12 +19,12 @@ def _growth(background: Sequence[str], response: Sequence[str]) -> Tuple[np.ndar
     return np.array([bin(bits).count("1") for bits in found]), [bits.bit_length() for bits in found]
 
 
-def widened(example: Example, max_span_len: int) -> Example:
+def widened(example: Example, max_span_len: int, background_limit: int) -> Example:
     """The example with the span, around its own, whose common subsequence with the response has the best F1."""
-    background, response = example.background, example.response or []
+    background, response = example.background[:background_limit], example.response or []
     length = example.b_end - example.b_start + 1
     room = max_span_len + 1 - length
-    if example.b_start < 0 or example.r_start < 0 or room <= 0:
+    if min(example.b_start, example.r_start) < 0 or example.b_end >= len(background) or room <= 0:
         return example
     before, taken_before = _growth(background[: example.b_start][::-1][:room], response[: example.r_start][::-1])
     after, taken_after = _growth(background[example.b_end + 1 :][:room], response[example.r_end + 1 :])

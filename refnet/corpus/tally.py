@@ -26,7 +26,7 @@ class Tally:
 
     def __init__(self, name: str, settings: Settings, training: bool = False) -> None:
         self.name, self._settings, self._training = name, settings, training
-        self.kept = self.unanswerable = self.spans = self.narrow_windows = 0
+        self.kept = self.unanswerable = self.spans = self.narrow_windows = self.bare = 0
         self.long_responses = self.lost_spans = self.long_spans = 0
         self.ids: List[str] = []  # of the examples that are to be scored
         self._notes: Dict[str, int] = Counter()
@@ -74,6 +74,7 @@ class Tally:
         self.long_spans += example.r_end - example.r_start > settings.max_span_len
         self.spans += example.b_start >= 0
         self.narrow_windows += example.shortened and len(example.background) < limit
+        self.bare += bool(example.background) and not example.source
         self.kept += 1
         if not self._training:
             self.ids.append(example.example_id)
@@ -107,6 +108,11 @@ class Tally:
             log.warning(
                 f"{self.narrow_windows:,} backgrounds {of_all} were shortened when they were prepared, and stay so. "
                 f"To read more, use the raw text with --max_bac_enc_steps={settings.max_bac_enc_steps}"
+            )
+        if self.bare and settings.pretrained_encoder:
+            log.warning(
+                f"{self.bare:,} examples {of_all} are only tokens, so the encoder's model cannot see their lines or "
+                "turns. It answers better if it is trained on the raw text, and then given the raw text"
             )
         words, total = self._words, max(sum(self._words.values()), 1)
         unknown = sum(words[word] for word, index in zip(words, vocab.ids(words)) if index == UNK) / total

@@ -54,8 +54,8 @@ def dropout(step: Optional[tf.Tensor], settings: Settings) -> Layer:
     return drop
 
 
-def fold(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool, in_flight: int = 1) -> Any:
-    """Folds `turn(number, *state)`, with no automatic gradient."""
+def loop(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool, in_flight: int = 1) -> Any:
+    """Applies `turn(number, *state)` in each turn, with no automatic gradient."""
     first, end, stride = (turns - 1, -1, -1) if reverse else (0, turns, 1)
     return tf.while_loop(
         lambda number, *_: tf.not_equal(number, end),

@@ -11,7 +11,7 @@ from typing import Any, Callable, List, NamedTuple, Sequence, Tuple
 import numpy as np
 
 from refnet.backend import tf
-from refnet.network.layers import fold, project, zero_rows
+from refnet.network.layers import loop, project, zero_rows
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few
@@ -119,7 +119,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
             return (c, h, *(each.write(turn, tf.concat(parts, 0)) for each, parts in zip(histories, zip(*steps))))
 
         start = (zeros, zeros, history(width), history(size), history(size))
-        last_c, _, zs, cs, hs = fold(forward, start, turns, reverse=False)
+        last_c, _, zs, cs, hs = loop(forward, start, turns, reverse=False)
         outputs = by_position(hs)
 
         def gradient(d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tuple[tf.Tensor, ...]:
@@ -136,7 +136,7 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
                 return dc, dh, history.write(turn, tf.concat(dzs[::-1], 0))
 
             start = (tf.reshape(d_last_c, [-1, size]), zeros, history(width))
-            dz = by_position(fold(backward, start, turns, reverse=True)[-1])
+            dz = by_position(loop(backward, start, turns, reverse=True)[-1])
             h_before = tf.gather(tf.concat([zeros, tf.gather(outputs, tf.reshape(order[:-1], [-1]))], 0), back)
             return dz, tf.matmul(h_before, dz, transpose_a=True)
 

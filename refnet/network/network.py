@@ -18,6 +18,7 @@ from refnet.network.teacher_forcing import teacher_forced
 from refnet.settings import Settings
 
 ANSWERABILITY = "answerability"  # the scope of that head
+_USAGE_PRIOR, _USAGE_SCALE = -1.5, 3.0  # a response takes about one word in five; m is small
 
 
 class Memory(NamedTuple):
@@ -33,8 +34,8 @@ def _mean(text: EncodedText) -> tf.Tensor:
 
 
 def _usage_logits(m: tf.Tensor) -> tf.Tensor:
-    """The log-odds [B, T] that the response takes each word. Most it does not, and m is small, hence the constants."""
-    return 3 * project(m, tf.get_variable("usage/w", [m.shape[2], 1]))[:, :, 0] - 1.5
+    """The log-odds [B, T] that the response takes each word."""
+    return _USAGE_PRIOR + _USAGE_SCALE * project(m, tf.get_variable("usage/w", [m.shape[2], 1]))[:, :, 0]
 
 
 class Network:

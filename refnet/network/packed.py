@@ -6,7 +6,7 @@ Shapes: B rows, K steps, N = the rows of the first step, then those of the secon
 from typing import Any, Callable, Sequence, Tuple
 
 from refnet.backend import tf
-from refnet.network.layers import fold
+from refnet.network.layers import loop
 
 # From what is carried, what is given at this step, and what each row has at all steps: what to carry on, and outputs.
 Step = Callable[[Any, Any, Any], Tuple[Any, Sequence[tf.Tensor]]]
@@ -49,7 +49,7 @@ class Packed:
 
         start = _first(carried, self._going[-1]) if reverse else carried
         # With a few steps in flight, another core does the part of a step that does not wait for the one before.
-        carried, history = fold(turn, (start, _by_step(self._steps)), self._steps, reverse, in_flight=3)
+        carried, history = loop(turn, (start, _by_step(self._steps)), self._steps, reverse, in_flight=3)
         like = tf.nest.flatten(outputs_like)
         parts = tf.split(history.concat(), tf.stack([tf.shape(part)[1] for part in like]), 1, len(like))
         outputs = tf.nest.pack_sequence_as(outputs_like, list(map(_shaped_like, parts, like)))

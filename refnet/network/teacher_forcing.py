@@ -25,12 +25,13 @@ def teacher_forced(cell: Cell, first: State, sources: Sources, word_inputs: tf.T
 
     @tf.custom_gradient
     def run(*flat: tf.Tensor) -> Any:
-        cell, _, sources, word_inputs = tf.nest.pack_sequence_as(inputs, flat)
-        states = _each(packed.unpack, hybrid_decoder(cell, first, sources, packed.pack(word_inputs), packed))
+        cell, start, sources, word_inputs = tf.nest.pack_sequence_as(inputs, flat)
+        start = start._replace(x=first.x)
+        states = _each(packed.unpack, hybrid_decoder(cell, start, sources, packed.pack(word_inputs), packed))
 
         def gradient(*d_states: tf.Tensor) -> Any:
             d_states = tf.nest.pack_sequence_as(states, d_states)
-            return tf.nest.flatten(_gradients(cell, first, sources, packed, states, d_states))
+            return tf.nest.flatten(_gradients(cell, start, sources, packed, states, d_states))
 
         return tf.nest.flatten(states), gradient
 
@@ -64,18 +65,17 @@ def _gradients(cell: Cell, first: State, sources: Sources, packed: Packed, state
 
     carried = _each(tf.zeros_like, (first.c, first.h, first.x, tuple(source.keys for source in sources)))
     given = (_each(packed.pack, d_states), now.attention, queries, slopes(z, before.c))
-    like = (z, now.x, queries, queries, now.attention)
+    vs = tuple(tuple(query for _ in attention.v) for attention, query in zip(cell.attentions, queries))
+    like = (z, now.x, queries, vs, now.attention)
     (d_c, d_h, _, d_keys), (d_z, d_x, d_queries, d_vs, d_scores) = packed.scan(
         step, carried, given, sources, like, True
     )
 
     d_attentions = tuple(
-        Attention(*linear_gradients(query_input, d_query), tuple(tf.reduce_sum(d_v, 0) for _ in attention.v))
-        for attention, d_query, d_v in zip(cell.attentions, d_queries, d_vs)
+        Attention(*linear_gradients(query_input, d_query), tuple(tf.reduce_sum(rows, 0) for rows in d_v))
+        for d_query, d_v in zip(d_queries, d_vs)
     )
     d_x = packed.unpack(d_x)
-    # `additive_gradients` has gone back through `additive_keys` already, so this cancels its gradient.
-    d_keys = [d / (-2 * source.keys) if a.v else d for d, source, a in zip(d_keys, sources, cell.attentions)]
     d_sources = [
         Source((), keys, tf.matmul(weights, d_x, transpose_a=True), tf.reduce_sum(packed.unpack(scores), 1))
         for keys, weights, scores in zip(d_keys, shifted.attention, d_scores)
@@ -89,7 +89,8 @@ def _through_softmax(weights: tf.Tensor, d_weights: tf.Tensor) -> tf.Tensor:
 
 
 def _through_scores(attention: Attention, source: Source, query: tf.Tensor, d_scores: tf.Tensor) -> Sequence[tf.Tensor]:
-    """The gradients of the keys, the query, and each row's v. Luong's attention has no v, so any value will do."""
-    if attention.v:
-        return additive_gradients(source.keys, query, attention.v[0], d_scores)
-    return d_scores[:, :, None] * query[:, None], weighted_sum(d_scores, source.keys), query
+    """The gradients of the keys, the query, and each row's v if there is one."""
+    if not attention.v:
+        return d_scores[:, :, None] * query[:, None], weighted_sum(d_scores, source.keys), ()
+    d_keys, d_query, d_v = additive_gradients(source.keys, query, attention.v[0], d_scores)
+    return d_keys, d_query, (d_v,)

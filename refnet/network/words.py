@@ -17,7 +17,7 @@ def cells_of(columns: tf.Tensor) -> tf.Tensor:
 
 def attention_on(words: tf.Tensor, background: tf.Tensor, attention: tf.Tensor, vocab_size: int) -> tf.Tensor:
     """The sum of a_i where background_i = w, [B, C]."""
-    if words.shape[1].value == 1:
+    if words.shape[1].value == 1:  # a target in training. A search has hundreds, too many to compare with each token
         return tf.reduce_sum(attention * tf.cast(tf.equal(background, words), tf.float32), 1, keepdims=True)
     by_word = tf.fill(tf.shape(attention) + [0, vocab_size], 0.0)
     return tf.gather_nd(tf.tensor_scatter_add(by_word, cells_of(background), attention), cells_of(words))

@@ -13,7 +13,7 @@ import numpy as np
 from refnet.backend import tf
 from refnet.batcher import Read
 from refnet.corpus.examples import last_turn
-from refnet.corpus.marks import conversation_marks, layout_marks
+from refnet.corpus.marks import marks
 from refnet.data import Example
 from refnet.network.bert import hidden_states
 from refnet.pretrained.files import CONFIG, WEIGHTS, read_config, read_weights
@@ -79,8 +79,7 @@ class Reader:
         read = self._remembered.get(key)
         if read is None:
             vectors, question = self._read(background, asked)
-            marks = [conversation_marks(background, asked, earlier), layout_marks(background, example.source)]
-            read = Read(vectors.astype(np.float16), question, np.concatenate(marks, 1))
+            read = Read(vectors.astype(np.float16), question, marks(background, asked, earlier, example.source))
             if self._room > 0:
                 self._remembered[key], self._room = read, self._room - sum(part.nbytes for part in read)
         return read

@@ -60,7 +60,7 @@ class DataFiles(NamedTuple):
         return any(example.is_own for example in Dataset(files[:1], most=100))
 
     def has_turns(self) -> bool:
-        """Whether its examples will say where each turn of the context starts. Prepared Holl-E's do not."""
+        """Whether its examples will say where each turn of the context starts. The published code's records do not."""
         files = next(iter(self.files.values()))
         return self.raw or any(example.turns for example in Dataset(files[:1], most=100))
 

@@ -101,7 +101,10 @@ def _create(flags: Flags) -> Experiment:
     start_afresh(root)
     for name, path in encoder.items():
         copy_files([path], folder / ENCODER_DIR / name)
-    train = prepare(data, folder, background, settings) if data.raw else copy_prepared(data, folder, settings)
+    if data.raw:
+        train = prepare(data, folder, background, settings, as_published=not encoder)
+    else:
+        train = copy_prepared(data, folder, settings)
     if vocab_path:
         copy_files([vocab_path], folder / VOCAB)
     if parent:

@@ -91,8 +91,11 @@ def _turns(data: DataFiles, background_setting: str) -> Iterator[Tuple[str, Turn
             log.warning(f"{data.path} has no {split}.jsonl or {split}.json, so there is no {split} split.")
 
 
-def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Settings) -> Tally:
-    """Writes the folder, which has its vocabulary only once it is whole. Returns the training split's tally."""
+def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Settings, as_published: bool) -> Tally:
+    """Writes the folder, which has its vocabulary only once it is whole. Returns the training split's tally.
+
+    With `as_published`, Holl-E's records are the published code's, without the lines and turns that an encoder reads.
+    """
     tallies = {split: Tally(split, settings, training=split == "train") for split in SPLITS}
     words: Counter[str] = Counter()
     with publishing(folder, _FILES) as staging:
@@ -104,9 +107,7 @@ def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Se
                 if example:
                     if split not in files:
                         files[split] = stack.enter_context((staging / f"{split}.bin").open("wb"))
-                    # Holl-E's records are the published code's, unless an encoder is to see their lines and turns.
-                    as_published = turn.holl_e and not settings.pretrained_encoder
-                    files[split].write(record_of(example.as_published() if as_published else example))
+                    files[split].write(record_of(example.as_published() if as_published and turn.holl_e else example))
                     if split == "train":
                         words.update(chain(example.background, example.response or (), example.context))
         counts = {split: tallies[split].report() for split in SPLITS if split in files or split == "train"}

@@ -1,7 +1,9 @@
 """Finds trained weights, with the vocabulary and settings that belong to them."""
 
 from pathlib import Path
-from typing import Any, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
+
+import numpy as np
 
 from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
@@ -29,7 +31,7 @@ _BATCH_STATES = 24 * 300 * 256  # background tokens times hidden size, which dec
 
 class SavedModel(NamedTuple):
     checkpoint: Path
-    weights: checkpoints.Weights
+    weights: Dict[str, np.ndarray]
     settings: Settings
     vocab: Vocab
     vocab_path: Path
@@ -131,7 +133,7 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     if threshold is None and experiment and is_within(checkpoint, experiment.train_dir):
         threshold = experiment.history.threshold_of(checkpoint.name)
     settings = settings.replace(min_confidence=threshold or 0.0)
-    return SavedModel(checkpoint, weights, settings, vocab, vocab_path, experiment, source, encoder, threshold)
+    return SavedModel(checkpoint, dict(weights), settings, vocab, vocab_path, experiment, source, encoder, threshold)
 
 
 def _encoder_of(checkpoint: Path, weights: checkpoints.Weights, experiment: Optional[Experiment]) -> Mapping[str, Path]:
