@@ -119,6 +119,8 @@ def bench_decode(bench: Bench) -> None:
     bench.decode("paper", paper, 0.05)
     bench.decode("paper", paper, 0.005)
     bench.decode("paper, beam 4", paper, 0.005, beam_size=4)
+    for width in (40, 400):
+        bench.decode(f"paper, beam {width}", paper, 0.0003, beam_size=width)
     bench.decode("paper, batch 1", paper, 0.005, batch_size=1)
     for model in ("gttp", "s2sa", "s2s", "bidaf"):
         bench.decode(model, bench.train(model, 6, model=model), 0.05)

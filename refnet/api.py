@@ -58,6 +58,8 @@ class RefNet:
         One is a mapping with a `background` and a `context`, or a chat log, whose last turn is answered.
         One in SQuAD's layout gives a response for each of its questions.
         """
+        if isinstance(conversations, (str, Mapping)):
+            raise UserError("respond_all takes a list of conversations; for one, use respond or put it in a list")
         limit = self.settings.max_bac_enc_steps
         records = (Record(value, f"conversation {number}") for number, value in enumerate(conversations, 1))
         turns = (

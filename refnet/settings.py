@@ -221,7 +221,8 @@ class Settings:
     def refuse_changes(self, given: Mapping[str, Any], fixed: Iterable[str], owner: str) -> None:
         """Names each fixed setting for which another value was given than `owner` has."""
         own = self.values(name for name in fixed if name in given and name not in self.skipped)
-        changes = [f"--{name}={given[name]} differs from its {own[name]}" for name in own if given[name] != own[name]]
+        shown = {name: "(none)" if value == "" else value for name, value in own.items()}
+        changes = [f"--{name}={given[name]} differs from its {shown[name]}" for name in own if given[name] != own[name]]
         if changes:
             raise UserError(f"the settings do not fit {owner}: {'; '.join(changes)}")
 

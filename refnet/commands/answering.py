@@ -95,9 +95,10 @@ class Evaluation:
     def warn_if_useless(self, scores: Mapping[str, Any]) -> None:
         """Says so if the model declines nearly all, or gives one response to all, unless the references do too."""
         if scores.get("declined", 0) >= _MONOTONOUS_SHARE * len(self._dataset) > scores.get("unanswerable", 0):
+            encoder = "" if self._model.settings.pretrained_encoder else " or with --pretrained_encoder"
             log.warning(
                 f"{scores['declined']:,} of {len(self._dataset):,} turns are declined, since the model's answers are "
-                "seldom right. Train it on more turns or with --pretrained_encoder; --min_confidence=0 shows them"
+                f"seldom right. Train it on more turns{encoder}; --min_confidence=0 shows them"
             )
         same, total = max(self._responses.values(), default=0), len(self._dataset)
         if same >= max(_MONOTONOUS_SHARE * total, _MONOTONOUS_LEAST) > max(self._references.values()):

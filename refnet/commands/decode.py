@@ -76,7 +76,8 @@ class Decoding(NamedTuple):
             if multi:
                 for example_id in tally.ids:  # now, not after the long part
                     multi.require(example_id)
-            log.info(f"Decoding with {self.saved.checkpoint}")
+            half = "" if self.settings.actions == "both" else f" and --actions={self.settings.actions}"
+            log.info(f"Decoding with {self.saved.checkpoint}{half}")
             model = RefNet(self.saved, self.settings)
             self.saved.weights.clear()  # the model has its own copy
             try:

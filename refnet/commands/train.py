@@ -173,4 +173,5 @@ def _train_epoch(trainer: Trainer, summaries: Summaries, checkpoint_secs: float,
         steps, seconds = trainer.step - first_step, time.monotonic() - started
         log.info(
             f"{name}: mean loss {total / steps:.2f} over {steps} steps in {seconds:.0f} s, saved at step {trainer.step}"
+            + ". The same command goes on from there" * bool(signals)
         )

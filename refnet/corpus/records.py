@@ -9,7 +9,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, Dict, Iterator, List, Mapping, Optional, Tuple
 
-from refnet.util import UserError, decoded, read_text
+from refnet.util import UserError, abridged, decoded, read_text
 
 MAX_RECORD_CHARACTERS = 10_000_000
 MAX_DEPTH = 100
@@ -45,13 +45,17 @@ class Record:
             raise UserError(f"{self.where}: `{key}` is given twice, in different cases, with different values")
         return None if _is_nan(first) else first
 
+    @property
+    def keys(self) -> Tuple[str, ...]:
+        return tuple(self._fields)
+
     def has(self, *keys: str) -> bool:
         """Whether all these fields are there."""
         return all(self.get(key) is not None for key in keys)
 
     def missing(self, key: str) -> str:
         """The message for a field that is not there."""
-        keys = ", ".join(str(name)[:30] for name in list(self.value)[:12]) or "none"
+        keys = abridged([str(name)[:30] for name in self.value], 12) or "none"
         return f"{self.where}: `{key}` is missing or null (its keys: {keys})"
 
     def _require(self, key: str) -> Any:

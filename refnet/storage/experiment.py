@@ -9,12 +9,12 @@ from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Seq
 
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
 from refnet.data import Dataset
-from refnet.settings import ADJUSTABLE, RECORDED, Settings
+from refnet.settings import ADJUSTABLE, RECORDED, Flags, Settings
 from refnet.storage import checkpoints
 from refnet.storage.data_files import MANIFEST, VOCAB
 from refnet.storage.history import HISTORY, History
 from refnet.storage.ownership import refuse_unless_free
-from refnet.util import UserError, digest, is_locked, locked, log, read_json, remove, write_json
+from refnet.util import UserError, abridged, digest, is_locked, locked, log, read_json, remove, write_json
 
 FORMAT = 2
 KEEP_NEWEST = 3
@@ -50,7 +50,9 @@ class Experiment(NamedTuple):
     @classmethod
     def open(cls, root: Path) -> "Experiment":
         if not cls.exists(root):
-            raise UserError(f"there is no experiment in {root}: train one, or check its folder and name")
+            near = [str(path) for path in (*sorted(root.glob("*")), Flags.log_root / root) if cls.exists(path)]
+            advice = f"there is one in {abridged(near, 3)}" if near else "train one, or check its folder and name"
+            raise UserError(f"there is no experiment in {root}: {advice}")
         version = read_json(root / _RECORD, {"format": int})["format"]
         if version > FORMAT:
             raise UserError(f"{root} has format {version}, from a newer version of RefNet")

@@ -99,12 +99,12 @@ def _create(flags: Flags) -> Experiment:
     origin = Origin(data.fingerprints(), background, str(flags.init_from or ""))
 
     start_afresh(root)
-    for name, path in encoder.items():
-        copy_files([path], folder / ENCODER_DIR / name)
     if data.raw:
         train = prepare(data, folder, background, settings, as_published=not encoder)
     else:
         train = copy_prepared(data, folder, settings)
+    for name, path in encoder.items():
+        copy_files([path], folder / ENCODER_DIR / name)
     if vocab_path:
         copy_files([vocab_path], folder / VOCAB)
     if parent:
@@ -140,6 +140,8 @@ def _check_fit(data: DataFiles, train: Tally, vocab: Vocab, settings: Settings) 
 
 
 def _parent(flags: Flags) -> Optional[SavedModel]:
+    if flags.init_from and not flags.init_from.exists() and Experiment.exists(flags.log_root / flags.init_from):
+        raise UserError(f"--init_from takes a path: give {flags.log_root / flags.init_from}")
     if flags.init_from and flags.init_from.is_dir():
         return saved_model.find(flags.init_from, None, flags.vocab_path)
     return saved_model.find(None, flags.init_from, flags.vocab_path) if flags.init_from else None

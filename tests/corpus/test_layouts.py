@@ -114,3 +114,10 @@ def test_answer_f1_gives_the_known_figures_on_doqa(tmp_path):
         succeeds("score", data_path=write_lines(tmp_path / "output.jsonl", lines), output_dir=tmp_path / "out")
         scores = read_json(tmp_path / "out/scores.json")
         assert (scores["answer_f1"], scores["examples"]) == (wanted, 1713)
+
+
+def test_a_slip_in_an_optional_key_is_named_once(tmp_path):
+    turn = {"background": "It opens at nine.", "context": "When?", "response": "At nine.", "answerble": True, "url": ""}
+    path = write_lines(tmp_path / "train.jsonl", [turn, turn])
+    said = succeeds("prepare", data_path=path, output_dir=tmp_path / "out").err
+    assert said.count("passed over") == 1 and "`answerble` is passed over. Did you mean `answerable`?" in said

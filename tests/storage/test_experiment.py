@@ -76,3 +76,9 @@ def test_format_1_opens_whole(tmp_path):
     assert len(read_json(root / "validation.json")["epochs"]) == 2
     released = read_json(FORMAT_1 / "experiment/experiment.json")
     assert read_json(root / "experiment.json") == {**released, "settings": {**released["settings"], "epoch_num": 2}}
+
+
+def test_a_folder_of_experiments_or_a_bare_name_leads_to_the_right_path(experiment):
+    assert f"there is one in {experiment}" in fails("decode", **named(experiment.parent))
+    flags = {"data_path": experiment / "data", "log_root": experiment.parent, "exp_name": "new"}
+    assert f"give {experiment}" in fails("train", init_from=experiment.name, **flags)

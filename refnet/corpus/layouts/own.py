@@ -1,11 +1,15 @@
 """Our own layout: one turn a record."""
 
-from typing import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Iterator, Tuple
 
 from refnet.corpus.records import Record
 from refnet.corpus.turns import Reading, Turn
+from refnet.util import log
 
 NAME = "ours (background, context, response)"
+_OPTIONAL = ("response", "span", "references", "answerable", "example_id")
 
 
 def matches(record: Record) -> bool:
@@ -14,8 +18,17 @@ def matches(record: Record) -> bool:
     )
 
 
+@lru_cache(maxsize=64)
+def _warn_of_misspelt(keys: Tuple[str, ...]) -> None:
+    """Other keys are passed over, so a slip in an optional one would go unseen."""
+    for wanted in set(_OPTIONAL) - set(keys):
+        for key in get_close_matches(wanted, keys, 1, cutoff=0.85):
+            log.warning(f"The key `{key}` is passed over. Did you mean `{wanted}`?")
+
+
 def turns(record: Record, reading: Reading) -> Iterator[Turn]:
     record.check_size()
+    _warn_of_misspelt(record.keys)
     answerable, further = record.truth("answerable"), record.texts("references") if record.has("references") else []
     if reading.need_response and answerable is not False and not further:
         record.text("response")
