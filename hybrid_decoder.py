@@ -8,6 +8,8 @@ E embedding, H hidden, V vocabulary.
 
 from typing import Any, Callable, NamedTuple, Tuple
 
+import numpy as np
+
 from refnet.attention_util import additive_scores, dot_products, luong_variables, masked, weighted_sum
 from refnet.backend import tf
 from refnet.corpus.vocabulary import STOP
@@ -70,8 +72,11 @@ class Attention(NamedTuple):
 
     def weights(self, c_and_h: tf.Tensor, source: Source) -> tf.Tensor:
         query = self.query(c_and_h)
-        scores = additive_scores(source.keys, query, self.v[0]) if self.v else dot_products(source.keys, query)
-        return tf.nn.softmax(scores + source.bias)
+        if not self.v:
+            return tf.nn.softmax(dot_products(source.keys, query) + source.bias)
+        half = tf.shape(query)[0] // 2  # two cores can each take half of the rows
+        scores = [additive_scores(source.keys[rows], query[rows], self.v[0]) for rows in np.s_[:half, half:]]
+        return tf.nn.softmax(tf.concat(scores, 0) + source.bias)
 
 
 class Cell(NamedTuple):

@@ -11,7 +11,7 @@ from refnet.batcher import Read, Text
 from refnet.corpus.marks import MARKS
 from refnet.corpus.vocabulary import UNK
 from refnet.network.layers import Layer, project, row_by_row, small_variable
-from refnet.network.lstm import LstmState, Product, bilstm, flag_weights, in_whole_turns, padding_flags, product_with
+from refnet.network.lstm import LstmState, Product, bilstm, in_whole_turns, product_with
 from refnet.settings import Settings
 
 _MARK_WEIGHT = 4.0  # a few marks stand beside hundreds of the encoder's features
@@ -100,17 +100,16 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     similarity = masked(similarity, tf.expand_dims(context_mask, 1))
     to_context = tf.nn.softmax(similarity)
     g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
-    left = tf.concat([b, to_context, b * tf.matmul(to_context, q), padding_flags(background_mask)], 2)
+    left, times_bu = tf.concat([b, to_context], 2), product_with(b * tf.matmul(to_context, q), background_mask)
 
     def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
         w1, w2, w3, w4 = tf.split(kernel, 4)
-        shared = tf.concat([w3, flag_weights(biases)], 0)
 
         def of_example(its_left: tf.Tensor, its_g: tf.Tensor, q_w2: tf.Tensor) -> tf.Tensor:
-            return its_left @ tf.concat([w1 + its_g * w4, q_w2, shared], 0)
+            return its_left @ tf.concat([w1 + its_g * w4, q_w2], 0)  # which stays in the cache, as a batch's would not
 
-        return row_by_row(of_example, left, g[:, :, None], project(q, w2))  # so each matrix stays in the cache
+        return row_by_row(of_example, left, g[:, :, None], project(q, w2)) + times_bu(w3, biases)
 
     return product
 

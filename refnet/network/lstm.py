@@ -18,7 +18,7 @@ _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactl
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
 STEPS_A_TURN = 8
-_FLAGS = 8  # the columns of `padding_flags`: two in use, and spare ones for the same reason
+_FLAGS = 8  # the columns that `product_with` adds: two in use, and spare ones for the same reason
 
 # A whole input times a kernel [D, Z], plus the bias [2, Z] of real tokens or of padding: [B, T, Z]. A BiLSTM takes
 # this function in place of its input, so that a structured input need not be built.
@@ -174,19 +174,10 @@ def in_whole_turns(tensor: tf.Tensor) -> tf.Tensor:
     return padded
 
 
-def padding_flags(mask: tf.Tensor) -> tf.Tensor:
-    """Columns for "real" and "padding". Beside an input, with `flag_weights` below its kernel, they add the bias."""
-    return tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)
-
-
-def flag_weights(biases: tf.Tensor) -> tf.Tensor:
-    return tf.pad(biases, [[0, _FLAGS - 2], [0, 0]])
-
-
 def product_with(inputs: tf.Tensor, mask: tf.Tensor) -> Product:
-    """The `Product` of a plain input [B, T, D]."""
-    flagged = tf.concat([inputs, padding_flags(mask)], 2)
-    return lambda kernel, biases: project(flagged, tf.concat([kernel, flag_weights(biases)], 0))
+    """The `Product` of a plain input [B, T, D]. Columns for "real" and "padding" make it add the bias too."""
+    flagged = tf.concat([inputs, tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)], 2)
+    return lambda kernel, biases: project(flagged, tf.concat([kernel, tf.pad(biases, [[0, _FLAGS - 2], [0, 0]])], 0))
 
 
 def bilstm(
