@@ -21,6 +21,7 @@ from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
+_ROWS_A_CALL = 32
 _PAPERS_TERMS = ("switch", "generation", "reference")
 _USAGE_WEIGHT = 0.05  # it sums over a hundred words, and is to weigh about as much as the pointers
 
@@ -156,6 +157,7 @@ class Model:
         self._first_state = network.start(attend=not self.settings.same_start)
         everything = tf.ones_like(self._first_state.h[:, 0])
         self._p_answerable = tf.sigmoid(network.answerable_logit) if self.settings.answerability else everything
+        self._rows = max(self.settings.batch_size, _ROWS_A_CALL)
         self._held = Held(self.session, network.memory)
         rows, tokens = tf.placeholder(tf.int64, [None], "rows"), tf.placeholder(tf.int64, [None], "tokens")
         top = tf.placeholder(tf.int32, [], "top")
@@ -207,26 +209,36 @@ class Model:
         with self._held.holding(fetches, self.feed(batch)) as (handles, (state, p_answerable, *sums)):
             yield Encoded(handles, state, p_answerable, sums[0] if sums else np.zeros(len(Counts._fields)))
 
+    def _on_rows(
+        self, call: Call, encoded: Encoded, by_row: Any, *shared: Any, spread: bool = False
+    ) -> Sequence[np.ndarray]:
+        """A few rows at a time: each takes a copy of its example's memory, and a wide beam's would miss the cache."""
+        arrays, spread = tf.nest.flatten(by_row), spread and self._held.leaves_a_core
+        parts = [
+            call(*encoded.handles, *(array[start : start + self._rows] for array in arrays), *shared, spread=spread)
+            for start in range(0, len(arrays[0]), self._rows)
+        ]
+        return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts)))
+
     def inference_step(self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
         """Feeds one token to each row."""
-        c, h, x, *attention = self._step(
-            *encoded.handles, rows, *tf.nest.flatten(state), tokens, spread=self._held.leaves_a_core
-        )
+        by_row = (np.asarray(rows), state, np.asarray(tokens))
+        c, h, x, *attention = self._on_rows(self._step, encoded, by_row, spread=True)
         return State(c, h, x, tuple(attention))
 
     def run_switcher(self, encoded: Encoded, rows: Sequence[int], state: State) -> Decision:
         """The switcher's probabilities, and what the two heads read."""
-        return Decision(*self._decide(*encoded.handles, rows, *tf.nest.flatten(state)))
+        return Decision(*self._on_rows(self._decide, encoded, (np.asarray(rows), state)))
 
     def run_word_head(
         self, encoded: Encoded, rows: Sequence[int], decision: Decision, top: int
     ) -> Sequence[np.ndarray]:
         """Each row's `Network.likely_words`."""
-        return self._words(*encoded.handles, rows, *decision, top, spread=self._held.leaves_a_core)
+        return self._on_rows(self._words, encoded, (np.asarray(rows), decision), top, spread=True)
 
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
-        return self._spans(*encoded.handles, rows, decision.output)
+        return self._on_rows(self._spans, encoded, (np.asarray(rows), decision.output))
 
 
 def _global_step() -> tf.Variable:
