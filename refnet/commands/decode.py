@@ -67,7 +67,7 @@ class Decoding(NamedTuple):
         return self.folder / OUTPUT
 
     def write(self, multi: Optional[MultiReferences]) -> Dict[str, Any]:
-        """Fills the folder, and returns the scores if there are references."""
+        """Fills the folder, and returns the scores if there are references. It uses up the saved weights."""
         results.claim(self.folder, self.job, _FILES)
         tally = Tally(self.files[0].name, self.settings)
         with as_dataset(self.files, self.reading, tally) as dataset:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, Mapping
 
-from refnet.api import RefNet
+from refnet.api import named_by
 from refnet.commands import train
 from refnet.commands.chat import highlighted
 from refnet.commands.decode import Decoding
@@ -66,10 +66,11 @@ def run(flags: Flags) -> None:
         prepare_into(root / "prepared", locate(root / "generated"))
     train.run(Flags("train", data_path=root / "prepared", **named, **{**SETTINGS, **flags.settings_for("train")}))
 
-    decoding = Decoding.of(Flags("decode", **named, **flags.settings_for("decode")))
+    to_decode = Flags("decode", **named, **flags.settings_for("decode"))
+    decoding = Decoding.of(to_decode)
     print(f"\nScores on {TOWNS['test']} towns that the model has not seen:\n{table(decoding.write(None))}")
     print(f"\nOne of them, with the quotes marked:\n{test[0]['background']}\n")
-    for turn, response in zip(test, RefNet(decoding.saved, decoding.settings).respond_all(test[:_TURNS_SHOWN])):
+    for turn, response in zip(test, named_by(to_decode).respond_all(test[:_TURNS_SHOWN])):
         print(f"  you>    {turn['context'][-1]}\n  refnet> {highlighted(response)}")
     print(
         f"\nEvery response, and why: {decoding.folder / REPORT}\nTalk about this town yourself, here or in a browser:"

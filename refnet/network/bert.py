@@ -60,10 +60,13 @@ def shapes(config: BertConfig) -> Dict[str, Tuple[int, ...]]:
 def hidden_states(
     embedded: tf.Tensor, weight: Callable[[str], tf.Tensor], config: BertConfig, layers: int
 ) -> List[tf.Tensor]:
-    """From the sums [N, D] of the three embeddings: the states [N, D] before the first layer and after each."""
+    """From the sums [N, D] of the three embeddings: the states [N, D] before the first layer and after each.
+
+    `weight` gives a dense layer's as [inputs, outputs], which multiplies faster.
+    """
 
     def dense(x: tf.Tensor, name: str) -> tf.Tensor:
-        return tf.nn.bias_add(tf.matmul(x, weight(f"{name}.weight"), transpose_b=True), weight(f"{name}.bias"))
+        return tf.nn.bias_add(tf.matmul(x, weight(f"{name}.weight")), weight(f"{name}.bias"))
 
     def normalised(x: tf.Tensor, name: str) -> tf.Tensor:
         x -= tf.reduce_mean(x, 1, keepdims=True)

@@ -34,8 +34,8 @@ class Bert:
         values: Dict[tf.Variable, np.ndarray] = {}
 
         def weight(name: str) -> tf.Variable:
-            variable = tf.Variable(tf.placeholder(tf.float32, weights[name].shape), use_resource=False)
-            values[variable] = weights[name]
+            variable = tf.Variable(tf.placeholder(tf.float32, weights[name].T.shape), use_resource=False)
+            values[variable] = weights[name].T
             return variable
 
         with self.session.graph.as_default():

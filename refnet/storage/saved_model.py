@@ -26,7 +26,7 @@ from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
 from refnet.util import UserError, is_within, log
 
-_BATCH_STATES = 24 * 300 * 256  # background tokens times hidden size, which decoding's memory follows
+_BATCH_STATES = 20 * 300 * 256  # background tokens times hidden size, which decoding's memory follows
 
 
 class SavedModel(NamedTuple):
