@@ -15,6 +15,11 @@ def masked(scores: tf.Tensor, mask: Optional[tf.Tensor]) -> tf.Tensor:
     return scores if mask is None else scores + _NEVER * (1 - tf.cast(mask, scores.dtype))
 
 
+def padding_scores(mask: tf.Tensor) -> tf.Tensor:
+    """What `masked` adds: zero on real positions."""
+    return masked(tf.zeros_like(mask, tf.float32), mask)
+
+
 def weighted_sum(weights: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     """[B, T] weights over [B, T, D] values: [B, D]."""
     return tf.squeeze(tf.raw_ops.BatchMatMul(x=tf.expand_dims(weights, 1), y=values), 1)  # matmul would broadcast

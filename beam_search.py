@@ -16,7 +16,7 @@ import numpy as np
 
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START, STOP
-from refnet.hybrid_decoder import COPY, PREDICT, REFER, State
+from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision
 from refnet.model import Encoded, Model
 from refnet.settings import Settings
 from refnet.span_choice import FLOOR, Band, Spans
@@ -74,7 +74,7 @@ def _cost(hypothesis: Hypothesis) -> float:
 
 def _take(arrays: Any, rows: Sequence[int]) -> Any:
     """Some rows of a State or a Decision."""
-    return type(arrays)(*(tuple(a[rows] for a in part) if isinstance(part, tuple) else part[rows] for part in arrays))
+    return type(arrays)(*(part.take(rows, 0) for part in arrays))
 
 
 class Repeats:
@@ -199,14 +199,14 @@ class Beam:
 
 
 def _next_actions(
-    model: Model, encoded: Encoded, state: State, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
+    model: Model, encoded: Encoded, decision: Decision, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
 ) -> List[Tuple[Beam, Offers]]:
     """What the deciding hypotheses can do next. A head runs only on the rows that may use it."""
     if not deciding:
         return []
     beams, parents = zip(*deciding)
     rows = np.array([beam.row for beam in beams])
-    decision = model.run_switcher(encoded, rows, _take(state, [parent.slot for parent in parents]))
+    decision = _take(decision, [parent.slot for parent in parents])
     switch, everyone = decision.switch, range(len(deciding))
     spans: List[Optional[Peeked]] = [None] * len(deciding)
     words = list(spans)
@@ -238,18 +238,18 @@ def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings
             break
         tokens = [hypothesis.tokens[position - 1] if position else START for _, hypothesis in live]
         state = _take(state, [hypothesis.slot for _, hypothesis in live])
-        state = model.inference_step(encoded, [beam.row for beam, _ in live], state, tokens)
+        state, decision = model.inference_step(encoded, [beam.row for beam, _ in live], state, tokens)
 
         offers: Dict[Beam, List[Offers]] = defaultdict(list)
         deciding = []
         for slot, (beam, hypothesis) in enumerate(live):
-            attention = (*hypothesis.attention, state.background_attention[slot])
+            attention = (*hypothesis.attention, decision.attention[slot])
             hypothesis = hypothesis._replace(slot=slot, attention=attention)
             if len(hypothesis.tokens) > position:  # inside a span
                 offers[beam].append(iter([hypothesis]))
             else:
                 deciding.append((beam, hypothesis))
-        for beam, extensions in _next_actions(model, encoded, state, deciding, settings):
+        for beam, extensions in _next_actions(model, encoded, decision, deciding, settings):
             offers[beam].append(extensions)
         while offers:
             beam, its_offers = offers.popitem()  # which frees them, one beam at a time

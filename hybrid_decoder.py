@@ -10,7 +10,7 @@ from typing import Any, Callable, NamedTuple, Tuple
 
 import numpy as np
 
-from refnet.attention_util import additive_scores, dot_products, luong_variables, masked, weighted_sum
+from refnet.attention_util import additive_scores, dot_products, luong_variables, padding_scores, weighted_sum
 from refnet.backend import tf
 from refnet.corpus.vocabulary import STOP
 from refnet.network.encoder import Encoding
@@ -28,7 +28,6 @@ class Source(NamedTuple):
 
     values: tf.Tensor  # [B, T, 2H]: m or q
     keys: tf.Tensor  # [B, T, 2H]
-    inputs: tf.Tensor  # [B, T, E]: each position's share of the next input x
     bias: tf.Tensor  # [B, T], added to the scores. It masks the padding: a GPU would keep a boolean mask on the host
 
 
@@ -36,25 +35,27 @@ Sources = Tuple[Source, ...]  # the background, if the model reads it, and the c
 
 
 class State(NamedTuple):
-    """The decoder after a step."""
+    """What one step hands to the next."""
 
     c: tf.Tensor  # [B, H]
     h: tf.Tensor  # [B, H]
-    x: tf.Tensor  # [B, E], the input that led here
-    attention: Tuple[tf.Tensor, ...]  # on each source: [B, T], [B, J]
+    attended: tf.Tensor  # [B, 4H]: [cb; cq]
 
-    @property
-    def background_attention(self) -> tf.Tensor:
-        """It has no positions if the decoder does not attend to the background."""
-        return self.attention[0] if len(self.attention) == 2 else self.h[..., :0]
+
+class Step(NamedTuple):
+    """All that one step computes."""
+
+    state: State
+    x: tf.Tensor  # [B, E], the LSTM's input
+    attention: Tuple[tf.Tensor, ...]  # on each source: [B, T], [B, J]
 
 
 class Decision(NamedTuple):
-    """What the heads read of a state: [B, ...] at one step, or [B, K, ...] at all."""
+    """What the heads read: [B, ...] at one step, or [B, K, ...] at all."""
 
     switch: tf.Tensor  # p_predict, p_copy, p_ref
     output: tf.Tensor  # o
-    attention: tf.Tensor  # on the background
+    attention: tf.Tensor  # on the background. It has no positions if the decoder does not attend to that
 
 
 KeysOf = Callable[[tf.Tensor], Tuple[tf.Tensor, Any]]  # from a text's values, its keys and any bias of its positions
@@ -82,34 +83,34 @@ class Attention(NamedTuple):
 class Cell(NamedTuple):
     """The weights that a step uses."""
 
-    kernel: tf.Tensor  # the LSTM's
-    bias: tf.Tensor
+    to_input: Tuple[tf.Tensor, tf.Tensor]  # a matrix and a bias
+    lstm: Tuple[tf.Tensor, tf.Tensor]
     attentions: Tuple[Attention, ...]  # on each source
 
-    def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
-        """Feeds one word a row, as its `word_inputs` [B, E]. x = Linear([word; cb; cq]), in the shares of `sources`."""
-        x = tf.add_n([word_input, *(weighted_sum(a, source.inputs) for a, source in zip(state.attention, sources))])
-        z = tf.nn.xw_plus_b(tf.concat([x, state.h], 1), self.kernel, self.bias)
-        return self.attend(lstm_step(z, state.c), x, sources)
+    def step(self, state: State, word: tf.Tensor, sources: Sources) -> Step:
+        """Feeds one word's embedding [B, E] to each row."""
+        x = tf.nn.xw_plus_b(tf.concat([word, state.attended], 1), *self.to_input)
+        z = tf.nn.xw_plus_b(tf.concat([x, state.h], 1), *self.lstm)
+        state, attention = self.attend(lstm_step(z, state.c), sources)
+        return Step(state, x, attention)
 
-    def attend(self, state: LstmState, x: tf.Tensor, sources: Sources) -> State:
+    def attend(self, state: LstmState, sources: Sources) -> Tuple[State, Tuple[tf.Tensor, ...]]:
+        """The state with [cb; cq], and the weights that gave them."""
         c_and_h = tf.concat(state, 1)
-        weights = (attention.weights(c_and_h, source) for attention, source in zip(self.attentions, sources))
-        return State(state.c, state.h, x, tuple(weights))
+        weights = tuple(attention.weights(c_and_h, source) for attention, source in zip(self.attentions, sources))
+        attended = tf.concat([weighted_sum(a, source.values) for a, source in zip(weights, sources)], 1)
+        return State(state.c, state.h, attended), weights
 
 
-def hybrid_decoder(cell: Cell, first: State, sources: Sources, word_inputs: tf.Tensor, packed: Packed) -> State:
-    """Feeds whole responses, and returns the state after each word, both packed. `teacher_forced` adds a gradient."""
+def hybrid_decoder(cell: Cell, first: State, sources: Sources, words: tf.Tensor, packed: Packed) -> Step:
+    """Feeds whole responses, and returns each word's step, both packed. `teacher_forced` adds a gradient."""
 
-    def step(state: State, word_input: tf.Tensor, sources: Sources) -> Tuple[State, State]:
-        state = cell.step(state, word_input, sources)
-        return state._replace(x=()), state
+    def turn(state: State, word: tf.Tensor, sources: Sources) -> Tuple[State, Step]:
+        step = cell.step(state, word, sources)
+        return step.state, step
 
-    return packed.scan(step, first._replace(x=()), word_inputs, sources, outputs_like=first)[1]
-
-
-def _padding(mask: tf.Tensor) -> tf.Tensor:
-    return masked(tf.zeros_like(mask, tf.float32), mask)
+    like = Step(first, words, tuple(source.bias for source in sources))
+    return packed.scan(turn, first, words, sources, outputs_like=like)[1]
 
 
 def _linear(scope: str, input_size: int, size: int) -> Tuple[tf.Variable, tf.Variable]:
@@ -147,58 +148,48 @@ class HybridDecoder:
         background = ("background_attention", "W_h", "v", settings.max_bac_enc_steps)
         context = ("context_attention", "W_q", "v_q", settings.max_con_enc_steps)
         read = (background, context) if parts.background else (context,)
-        attended = 2 * size * len(read)  # the width of [cb; cq]
+        self._attended = 2 * size * len(read)  # the width of [cb; cq]
         self._actions = 1 + parts.copies + parts.spans  # the switcher's first so many columns
         with tf.variable_scope("hybrid_decoder/attention_decoder"):
             attentions, self._keys_of = zip(*(_attention(*names, settings) for names in read))
-            matrix, self._input_bias = _linear("Linear", emb + attended, emb)
-            self._from_word, *self._from_sources = tf.split(matrix, [emb] + [2 * size] * len(read))
-            self.cell = Cell(*lstm_variables(emb, size, settings.rand_unif_init_mag), attentions)
+            to_input = _linear("Linear", emb + self._attended, emb)
+            self.cell = Cell(to_input, lstm_variables(emb, size, settings.rand_unif_init_mag), attentions)
             if self._actions > 1:
-                self._switcher = _linear("calculate_switcher/Linear", attended + 2 * size + emb, self._actions)
-            self._output = _linear("AttnOutputProjection/Linear", size + attended, size)
+                self._switcher = _linear("calculate_switcher/Linear", self._attended + 2 * size + emb, self._actions)
+            self._output = _linear("AttnOutputProjection/Linear", size + self._attended, size)
 
     def sources(self, encoding: Encoding) -> Sources:
-        """Takes out of the loop all that no step changes.
-
-        x = [word; cb; cq] W is linear in cb = sum_i a_i m_i, so a step can weigh m_i W, which is
-        E wide, in place of m_i. The context vectors themselves are needed only by `read_out`.
-        """
+        """Takes out of the loop all that no step changes."""
         sources = []
-        for keys_of, weights, (values, mask) in zip(self._keys_of, self._from_sources, encoding.texts):
+        for keys_of, (values, mask) in zip(self._keys_of, encoding.texts):
             keys, bias = keys_of(values)
-            sources.append(Source(values, keys, project(values, weights), _padding(mask) + bias))
+            sources.append(Source(values, keys, padding_scores(mask) + bias))
         return tuple(sources)
-
-    def word_inputs(self, embeddings: tf.Tensor) -> tf.Tensor:
-        """The share of x that comes from the words fed, [B, K, E]."""
-        return project(embeddings, self._from_word) + self._input_bias
 
     def start(self, state: LstmState, sources: Sources, attend: bool) -> State:
         """The state before the first step. The paper attends from it in decoding but not in training."""
-        x = zero_rows(tf.shape(state.h)[0], self._input_bias.shape[0].value)
         if attend:
-            return self.cell.attend(state, x, sources)
-        return State(state.c, state.h, x, tuple(tf.zeros_like(source.bias) for source in sources))
+            return self.cell.attend(state, sources)[0]
+        return State(state.c, state.h, zero_rows(tf.shape(state.h)[0], self._attended))
 
-    def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
-        return self.cell.step(state, word_input, sources)
+    def step(self, state: State, word: tf.Tensor, sources: Sources) -> Tuple[State, Decision]:
+        """Feeds one word's embedding [B, E] to each row."""
+        step = self.cell.step(state, word, sources)
+        return step.state, self.read_out(step)
 
-    def read_out(self, states: State, sources: Sources) -> Decision:
-        """The switcher and the output o, for states [B, K, ...]."""
-        attended = [
-            tf.matmul(attention, source.values) for attention, source in zip(states.attention, sources)
-        ]  # cb, cq
-        output = project(tf.concat([states.h, *attended], 2), self._output[0]) + self._output[1]
+    def read_out(self, step: Step) -> Decision:
+        """The switcher and the output o."""
+        c, h, attended = step.state
+        output = tf.nn.xw_plus_b(tf.concat([h, attended], 1), *self._output)
+        attention = step.attention[0] if len(step.attention) == 2 else h[:, :0]
         if self._actions == 1:
-            return Decision(_always(PREDICT, output), output, states.background_attention)
-        matrix, bias = self._switcher
-        switch = tf.nn.softmax(project(tf.concat([*attended, states.c, states.h, states.x], 2), matrix) + bias)
-        return Decision(tf.pad(switch, [[0, 0], [0, 0], [0, 3 - self._actions]]), output, states.background_attention)
+            return Decision(_always(PREDICT, output), output, attention)
+        switch = tf.nn.softmax(tf.nn.xw_plus_b(tf.concat([attended, c, h, step.x], 1), *self._switcher))
+        return Decision(tf.pad(switch, [[0, 0], [0, 3 - self._actions]]), output, attention)
 
 
 def _always(action: int, output: tf.Tensor) -> tf.Tensor:
-    return tf.one_hot(tf.fill(tf.shape(output)[:2], action), 3)
+    return tf.one_hot(tf.fill(tf.shape(output)[:1], action), 3)
 
 
 class NoDecoder:
@@ -207,17 +198,11 @@ class NoDecoder:
     def sources(self, encoding: Encoding) -> Sources:
         return ()
 
-    def word_inputs(self, embeddings: tf.Tensor) -> tf.Tensor:
-        return embeddings
-
     def start(self, state: LstmState, sources: Sources, attend: bool) -> State:
-        return State(state.h, state.h, state.h, ())
+        return State(state.h, state.h, state.h)
 
-    def step(self, state: State, word_input: tf.Tensor, sources: Sources) -> State:
-        return state
-
-    def read_out(self, states: State, sources: Sources) -> Decision:
-        return Decision(_always(REFER, states.h), states.h, states.background_attention)
+    def step(self, state: State, word: tf.Tensor, sources: Sources) -> Tuple[State, Decision]:
+        return state, Decision(_always(REFER, state.h), state.h, state.h[:, :0])
 
 
 class WordHead:
@@ -277,7 +262,7 @@ class SpanHead:
 
     def source(self, m: tf.Tensor, mask: tf.Tensor) -> SpanSource:
         """What the pointers read of the background. It is computed once."""
-        return SpanSource(m, project(m, self._key_weights), _padding(mask))
+        return SpanSource(m, project(m, self._key_weights), padding_scores(mask))
 
     def point(self, output: tf.Tensor, source: SpanSource) -> Tuple[tf.Tensor, tf.Tensor]:
         """The distributions [B, T] of the span's start and end, from o [B, H]."""

@@ -4,7 +4,7 @@ Shapes: B batch, R rows of a search, T background tokens, K decoder steps.
 """
 
 from contextlib import contextmanager
-from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence
+from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -163,10 +163,9 @@ class Model:
         top = tf.placeholder(tf.int32, [], "top")
         state = _placeholders_like(self._first_state)
         memory, where = self._held.rows(rows), (self._held.handles, rows)
-        decided = network.decide(state, memory)
-        decision = _placeholders_like(decided)
-        self._step = Call(self.session, (*where, state, tokens), network.step(state, tokens, memory))
-        self._decide = Call(self.session, (*where, state), decided)
+        stepped = network.step(state, tokens, memory)
+        decision = _placeholders_like(stepped[1])
+        self._step = Call(self.session, (*where, state, tokens), stepped)
         if self.settings.parts.words:
             self._words = Call(self.session, (*where, decision, top), network.likely_words(top, decision, memory))
         if self.settings.parts.spans:
@@ -209,36 +208,31 @@ class Model:
         with self._held.holding(fetches, self.feed(batch)) as (handles, (state, p_answerable, *sums)):
             yield Encoded(handles, state, p_answerable, sums[0] if sums else np.zeros(len(Counts._fields)))
 
-    def _on_rows(
-        self, call: Call, encoded: Encoded, by_row: Any, *shared: Any, spread: bool = False
-    ) -> Sequence[np.ndarray]:
+    def _on_rows(self, call: Call, encoded: Encoded, by_row: Sequence[Any], *shared: Any) -> Sequence[np.ndarray]:
         """A few rows at a time: each takes a copy of its example's memory, and a wide beam's would miss the cache."""
-        arrays, spread = tf.nest.flatten(by_row), spread and self._held.leaves_a_core
+        spread = self._held.leaves_a_core
         parts = [
-            call(*encoded.handles, *(array[start : start + self._rows] for array in arrays), *shared, spread=spread)
-            for start in range(0, len(arrays[0]), self._rows)
+            call(*encoded.handles, *(array[start : start + self._rows] for array in by_row), *shared, spread=spread)
+            for start in range(0, len(by_row[0]), self._rows)
         ]
         return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts)))
 
-    def inference_step(self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]) -> State:
+    def inference_step(
+        self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]
+    ) -> Tuple[State, Decision]:
         """Feeds one token to each row."""
-        by_row = (np.asarray(rows), state, np.asarray(tokens))
-        c, h, x, *attention = self._on_rows(self._step, encoded, by_row, spread=True)
-        return State(c, h, x, tuple(attention))
-
-    def run_switcher(self, encoded: Encoded, rows: Sequence[int], state: State) -> Decision:
-        """The switcher's probabilities, and what the two heads read."""
-        return Decision(*self._on_rows(self._decide, encoded, (np.asarray(rows), state)))
+        c, h, attended, *decision = self._on_rows(self._step, encoded, (rows, *state, tokens))
+        return State(c, h, attended), Decision(*decision)
 
     def run_word_head(
         self, encoded: Encoded, rows: Sequence[int], decision: Decision, top: int
     ) -> Sequence[np.ndarray]:
         """Each row's `Network.likely_words`."""
-        return self._on_rows(self._words, encoded, (np.asarray(rows), decision), top, spread=True)
+        return self._on_rows(self._words, encoded, (rows, *decision), top)
 
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
-        return self._on_rows(self._spans, encoded, (np.asarray(rows), decision.output))
+        return self._on_rows(self._spans, encoded, (rows, decision.output))
 
 
 def _global_step() -> tf.Variable:

@@ -57,8 +57,7 @@ def exhaustive(loaded, batch, encoded):
             finish(tokens, score)
             return
         for token in unfed:
-            state = model.inference_step(encoded, [0], state, [token])
-        decision = model.run_switcher(encoded, [0], state)
+            state, decision = model.inference_step(encoded, [0], state, [token])
         words, predicted, copied = model.run_word_head(encoded, [0], decision, 7)
         for word, probability in dict(zip(words[0].tolist(), (predicted + copied)[0])).items():
             gain = math.log(probability) + search.word_reward

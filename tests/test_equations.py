@@ -46,17 +46,17 @@ def third_step(case):
     with model.run_encoder(batch) as encoded:
         state = encoded.first_state
         for token in (START, 7, model.settings.vocab_size):
-            state = model.inference_step(encoded, rows, state, [token] * len(rows))
+            state, decision = model.inference_step(encoded, rows, state, [token] * len(rows))
             steps = [decoder.step(step, token) for decoder, step in zip(decoders, steps)]
-        yield encoded, rows, state, model.run_switcher(encoded, rows, state), steps
+        yield encoded, rows, state, decision, steps
 
 
 def test_both_attentions_and_the_state(case, third_step):
     _, _, state, decision, steps = third_step
     for row, (decoder, step) in enumerate(zip(case[2], steps)):
         close(state.h[row], step.h, 1e-5)
-        close(state.background_attention[row, : len(decoder.m)], step.attention, 1e-5)
-        close(state.attention[1][row, : len(decoder.q)] @ decoder.q, step.cq, 1e-5)
+        close(decision.attention[row, : len(decoder.m)], step.attention, 1e-5)
+        close(state.attended[row], np.concatenate([step.cb, step.cq]), 1e-5)
         close(decision.output[row], step.output, 1e-5)
 
 

@@ -7,11 +7,12 @@ from refnet.backend import tf
 from refnet.hybrid_decoder import HybridDecoder
 from refnet.network.encoder import Encoding
 from refnet.network.lstm import LstmState
+from refnet.network.packed import Packed
 from refnet.network.teacher_forcing import teacher_forced
 from refnet.network.words import cells_of, softmax_at
 from refnet.settings import Settings
 
-UNUSED_IN_STEPS = "switcher|Projection|decoder/Linear/Bias"
+UNUSED_IN_STEPS = "switcher|Projection"
 
 
 def test_softmax_at_equals_a_gather(graph):
@@ -28,13 +29,15 @@ def test_teacher_forcing_and_its_gradient_equal_the_unrolled_steps(graph, kind, 
     decoder = HybridDecoder(Settings(hidden_dim=2, emb_dim=4, rand_unif_init_mag=0.5, **kind))
     masks = [tf.placeholder_with_default(tf.sequence_mask(n), [None, None]) for n in ([3, 6, 1], [5, 1, 2])]
     sources = decoder.sources(Encoding(((m, masks[0]), (q, masks[1])), first))
-    states = [decoder.start(first, sources, attend)]
-    fast = teacher_forced(decoder.cell, states[0], sources, words, tf.constant(lengths))
+    state, steps = decoder.start(first, sources, attend), []
+    packed = Packed(tf.constant(lengths), tf.shape(words)[1])
+    fast = teacher_forced(decoder.cell, state, sources, packed.pack(words), packed)
     for t in range(lengths[0]):
-        states.append(decoder.step(states[-1], words[:, t], sources))
+        steps.append(decoder.cell.step(state, words[:, t], sources))
+        state = steps[-1].state
     real = tf.sequence_mask(lengths, dtype=tf.float32)[:, :, None]
     assert_same_function(
-        tf.nest.flatten(fast),
-        [tf.stack(parts, 1) * real for parts in zip(*map(tf.nest.flatten, states[1:]))],
+        list(map(packed.unpack, tf.nest.flatten(fast))),
+        [tf.stack(parts, 1) * real for parts in zip(*map(tf.nest.flatten, steps))],
         [m, q, words, *(v for v in tf.trainable_variables() if not re.search(UNUSED_IN_STEPS, v.name))],
     )

@@ -10,7 +10,8 @@ from refnet.backend import tf
 from refnet.batcher import Read, Text
 from refnet.corpus.marks import MARKS
 from refnet.corpus.vocabulary import UNK
-from refnet.network.layers import Layer, project, row_by_row, small_variable
+from refnet.network.layers import Layer, project, small_variable
+from refnet.network.loops import row_by_row
 from refnet.network.lstm import LstmState, Product, bilstm, in_whole_turns, product_with
 from refnet.settings import Settings
 

@@ -11,7 +11,8 @@ from typing import Any, Callable, List, NamedTuple, Sequence, Tuple
 import numpy as np
 
 from refnet.backend import tf
-from refnet.network.layers import loop, project, zero_rows
+from refnet.network.layers import project, zero_rows
+from refnet.network.loops import loop
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
 # The BiLSTM adds unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few

@@ -7,13 +7,14 @@ Shapes: B rows, T background tokens, K decoder steps, C candidate words, H hidde
 
 from typing import NamedTuple, Optional, Tuple, Union
 
-from refnet.attention_util import masked, weighted_sum
+from refnet.attention_util import padding_scores, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Text
 from refnet.corpus.vocabulary import UNK
 from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, SpanHead, SpanSource, State, WordHead
 from refnet.network.encoder import EncodedText, Inputs, encode
 from refnet.network.layers import dropout, project, seeded_by_name, small_variable
+from refnet.network.packed import Packed
 from refnet.network.teacher_forcing import teacher_forced
 from refnet.settings import Settings
 
@@ -30,7 +31,7 @@ class Memory(NamedTuple):
 
 
 def _mean(text: EncodedText) -> tf.Tensor:
-    return weighted_sum(tf.nn.softmax(masked(tf.zeros_like(text.mask, tf.float32), text.mask)), text.values)
+    return weighted_sum(tf.nn.softmax(padding_scores(text.mask)), text.values)
 
 
 def _usage_logits(m: tf.Tensor) -> tf.Tensor:
@@ -80,24 +81,20 @@ class Network:
         """The decoder before its first step."""
         return self._decoder.start(self.encoding.first_state, self.memory.sources, attend)
 
-    def step(self, state: State, tokens: tf.Tensor, memory: Memory) -> State:
+    def step(self, state: State, tokens: tf.Tensor, memory: Memory) -> Tuple[State, Decision]:
         """Feeds one token [B] to each row."""
-        return self._decoder.step(state, self._decoder.word_inputs(self._embed(tokens[:, None]))[:, 0], memory.sources)
-
-    def decide(self, state: State, memory: Memory) -> Decision:
-        """The decision after one step."""
-        decision = self._decoder.read_out(tf.nest.map_structure(lambda part: part[:, None], state), memory.sources)
-        return Decision(*(part[:, 0] for part in decision))
+        return self._decoder.step(state, self._embed(tokens), memory.sources)
 
     def teacher_forced(self, inputs: Text) -> Decision:
         """The decisions [B, K, ...] after each token of whole responses."""
-        decoder, sources = self._decoder, self.memory.sources
-        first, word_inputs = self.start(attend=False), decoder.word_inputs(self._embed(inputs.ids))
-        if isinstance(decoder, HybridDecoder):
-            states = teacher_forced(decoder.cell, first, sources, word_inputs, inputs.lengths)
-        else:
-            states = tf.nest.map_structure(lambda part: tf.tile(part[:, None], [1, tf.shape(inputs.ids)[1], 1]), first)
-        return decoder.read_out(states, sources)
+        decoder, first, length = self._decoder, self.start(attend=False), tf.shape(inputs.ids)[1]
+        if isinstance(decoder, NoDecoder):
+            _, always = self.step(first, inputs.ids[:, 0], self.memory)
+            return Decision(*(tf.tile(part[:, None], [1, length, 1]) for part in always))
+        packed = Packed(inputs.lengths, length)
+        words = packed.pack(self._embed(inputs.ids))
+        steps = teacher_forced(decoder.cell, first, self.memory.sources, words, packed)
+        return Decision(*map(packed.unpack, decoder.read_out(steps)))
 
     def word_probability(self, words: tf.Tensor, decision: Decision, background: tf.Tensor) -> tf.Tensor:
         """P(w) of one word [B] a row."""

@@ -6,7 +6,7 @@ Shapes: B rows, K steps, N = the rows of the first step, then those of the secon
 from typing import Any, Callable, Sequence, Tuple
 
 from refnet.backend import tf
-from refnet.network.layers import loop
+from refnet.network.loops import loop
 
 # From what is carried, what is given at this step, and what each row has at all steps: what to carry on, and outputs.
 Step = Callable[[Any, Any, Any], Tuple[Any, Sequence[tf.Tensor]]]
@@ -30,6 +30,10 @@ class Packed:
         whole = tf.scatter_nd(self._places, tensor, [self._rows, self._steps, tf.shape(tensor)[1]])
         whole.set_shape([None, None, tensor.shape[1]])
         return whole
+
+    def previous(self, first: tf.Tensor, tensor: tf.Tensor) -> tf.Tensor:
+        """For each of [N, W], what its row had a step earlier; `first` [B, W] stands before the first step."""
+        return self.pack(tf.concat([first[:, None], self.unpack(tensor)], 1))
 
     def scan(
         self, step: Step, carried: Any, given: Any, by_row: Any, outputs_like: Any, reverse: bool = False

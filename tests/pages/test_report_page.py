@@ -64,10 +64,10 @@ def models_own(loaded, example, response):
         for action in response.actions:
             tokens = batch.backgrounds[0][action[0] : action[1] + 1] if isinstance(action, list) else [action]
             for index, token in enumerate(tokens):
-                state, previous = model.inference_step(encoded, [0], state, [previous]), token
+                (state, decision), previous = model.inference_step(encoded, [0], state, [previous]), token
                 if not index:
-                    switch = model.run_switcher(encoded, [0], state).switch[0]
-                yield switch, state.background_attention[0]
+                    switch = decision.switch[0]
+                yield switch, decision.attention[0]
 
 
 def test_the_switcher_and_attention_are_the_models_own(browser, tiny_model, tmp_path):

@@ -1,0 +1,29 @@
+"""Loops whose counter and condition stay on the host, so that a GPU never waits for them."""
+
+from typing import Any, Callable, Tuple
+
+from refnet.backend import tf
+
+
+def loop(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool, in_flight: int = 1) -> Any:
+    """Applies `turn(number, *state)` in each turn, with no automatic gradient."""
+    first, end, stride = (turns - 1, -1, -1) if reverse else (0, turns, 1)
+    return tf.while_loop(
+        lambda number, *_: tf.not_equal(number, end),
+        lambda number, *carried: (number + stride, *turn(number, *carried)),
+        (first, *state),
+        back_prop=False,
+        parallel_iterations=in_flight,
+    )[1:]
+
+
+def row_by_row(function: Callable[..., tf.Tensor], *tensors: tf.Tensor) -> tf.Tensor:
+    """`tf.map_fn`, whose own loop would send its condition to a GPU and back in every turn."""
+    count = tf.shape(tensors[0])[0]
+    rows = [tf.TensorArray(tf.float32, count).unstack(tensor) for tensor in tensors]
+
+    def turn(number: tf.Tensor, results: tf.TensorArray) -> Tuple[tf.Tensor, tf.TensorArray]:
+        return number + 1, results.write(number, function(*(each.read(number) for each in rows)))
+
+    start = (0, tf.TensorArray(tf.float32, count))
+    return tf.while_loop(lambda number, _: number < count, turn, start, parallel_iterations=1)[1].stack()
