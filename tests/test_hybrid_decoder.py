@@ -16,7 +16,7 @@ UNUSED_IN_STEPS = "switcher|Projection"
 
 
 def test_softmax_at_equals_a_gather(graph):
-    output, w, v, columns = random(3, 2), random(2, 7), random(7), tf.constant([[0, 0], [6, 2], [3, 4]], tf.int64)
+    output, w, v, columns = random(3, 2), random(2, 7), random(7), tf.constant([[0], [6], [3]], tf.int64)
     literal = tf.reduce_sum(tf.one_hot(columns, 7) * tf.nn.softmax(output @ w + v)[:, None], 2)
     assert_same_function([softmax_at(output, w, v, cells_of(columns))], [literal], [output, w, v])
 

@@ -10,9 +10,9 @@ from refnet.backend import tf
 from refnet.batcher import Read, Text
 from refnet.corpus.marks import MARKS
 from refnet.corpus.vocabulary import UNK
-from refnet.network.layers import Layer, project, small_variable
+from refnet.network.layers import Layer, project, project_real, small_variable
 from refnet.network.loops import row_by_row
-from refnet.network.lstm import LstmState, Product, bilstm, in_whole_turns, product_with
+from refnet.network.lstm import LstmState, Product, bilstm, flagged, in_whole_turns, product_with, with_biases
 from refnet.settings import Settings
 
 _MARK_WEIGHT = 4.0  # a few marks stand beside hundreds of the encoder's features
@@ -61,6 +61,8 @@ def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, fused:
         words = drop(words) + _pretrained_features(read, drop, settings)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
+    with tf.control_dependencies([q.values]):  # four directions at once would share two cores unevenly
+        words = tf.identity(words)
     (m, mask), m_state = first_layer("background_encoder", words, background)
     if settings.matching_layer:
         m, _ = layer("modeling_layer1", _match(m, mask, *q), 8 * size, mask)
@@ -101,16 +103,17 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
     similarity = masked(similarity, tf.expand_dims(context_mask, 1))
     to_context = tf.nn.softmax(similarity)
     g = weighted_sum(tf.nn.softmax(masked(tf.reduce_max(similarity, 2), background_mask)), b)  # [B, 2H]
-    left, times_bu = tf.concat([b, to_context], 2), product_with(b * tf.matmul(to_context, q), background_mask)
+    left, bu = tf.concat([b, to_context], 2), flagged(b * tf.matmul(to_context, q), background_mask)
 
     def product(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
         # b W1 + (b * g) W4 = b (W1 + diag(g) W4), and u W2 = softmax(S) (q W2): half the products.
         w1, w2, w3, w4 = tf.split(kernel, 4)
+        w3 = with_biases(w3, biases)
 
-        def of_example(its_left: tf.Tensor, its_g: tf.Tensor, q_w2: tf.Tensor) -> tf.Tensor:
-            return its_left @ tf.concat([w1 + its_g * w4, q_w2], 0)  # which stays in the cache, as a batch's would not
+        def of_example(its_left: tf.Tensor, its_bu: tf.Tensor, its_g: tf.Tensor, q_w2: tf.Tensor) -> tf.Tensor:
+            return its_left @ tf.concat([w1 + its_g * w4, q_w2], 0) + its_bu @ w3  # all of which stays in the cache
 
-        return row_by_row(of_example, left, g[:, :, None], project(q, w2)) + times_bu(w3, biases)
+        return row_by_row(of_example, left, bu, g[:, :, None], project_real(q, context_mask, w2))
 
     return product
 

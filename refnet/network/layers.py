@@ -35,6 +35,12 @@ def project(inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return tf.reshape(flat, [shape[0], shape[1], kernel.shape[1].value])
 
 
+def project_real(inputs: tf.Tensor, mask: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """`project` where `mask` [B, T] is true, and zeros elsewhere: half of a batch's contexts can be padding."""
+    real, shape = tf.where(mask), tf.shape(mask, out_type=tf.int64)
+    return tf.scatter_nd(real, tf.gather_nd(inputs, real) @ kernel, [shape[0], shape[1], kernel.shape[1].value])
+
+
 def linear_gradients(inputs: tf.Tensor, d_outputs: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
     """The gradients of a linear map's matrix and bias."""
     return tf.matmul(inputs, d_outputs, transpose_a=True), tf.reduce_sum(d_outputs, 0)

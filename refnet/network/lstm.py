@@ -19,7 +19,7 @@ _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactl
 # cache sets, which makes products with a few rows nearly twice as slow.
 _SPARE = 16
 STEPS_A_TURN = 8
-_FLAGS = 8  # the columns that `product_with` adds: two in use, and spare ones for the same reason
+_FLAGS = 8  # the columns that `flagged` adds: two in use, and spare ones for the same reason
 
 # A whole input times a kernel [D, Z], plus the bias [2, Z] of real tokens or of padding: [B, T, Z]. A BiLSTM takes
 # this function in place of its input, so that a structured input need not be built.
@@ -93,9 +93,11 @@ def step_back(
 def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
     """The recurrence on the CPU, where a loop's own ops cost as much as a step's: each turn takes several steps."""
     size, width = kernel.shape.as_list()
-    length, rows = tf.unstack(tf.shape(order))
-    turns, zeros, d_spare = length // STEPS_A_TURN, zero_rows(rows, size), zero_rows(rows, _SPARE)
-    by_turn, back = tf.reshape(order, [turns, -1]), tf.invert_permutation(tf.reshape(order, [-1]))
+    length, examples = tf.unstack(tf.shape(order))
+    copies = 1 + 1 // examples  # a lone example goes twice: TensorFlow is quicker with two rows than with one
+    back, order = copies * tf.invert_permutation(tf.reshape(order, [-1])), tf.tile(order, [1, copies])
+    rows, turns = copies * examples, length // STEPS_A_TURN
+    by_turn, zeros, d_spare = tf.reshape(order, [turns, -1]), zero_rows(rows, size), zero_rows(rows, _SPARE)
 
     def history(columns: int) -> tf.TensorArray:
         return tf.TensorArray(tf.float32, turns, element_shape=[None, columns])
@@ -136,12 +138,12 @@ def _looped(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Tuple[
                     dzs.append(dz)
                 return dc, dh, history.write(turn, tf.concat(dzs[::-1], 0))
 
-            start = (tf.reshape(d_last_c, [-1, size]), zeros, history(width))
+            start = (zeros + tf.reshape(d_last_c, [-1, size]), zeros, history(width))
             dz = by_position(loop(backward, start, turns, reverse=True)[-1])
             h_before = tf.gather(tf.concat([zeros, tf.gather(outputs, tf.reshape(order[:-1], [-1]))], 0), back)
             return dz, tf.matmul(h_before, dz, transpose_a=True)
 
-        return (outputs, last_c), gradient
+        return (outputs, last_c[:examples]), gradient
 
     outputs, last_c = run(projected, kernel)
     return outputs, last_c
@@ -175,10 +177,20 @@ def in_whole_turns(tensor: tf.Tensor) -> tf.Tensor:
     return padded
 
 
+def flagged(inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """[B, T, D] with columns for "real" and "padding", so that a product with `with_biases` adds the bias too."""
+    return tf.concat([inputs, tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)], 2)
+
+
+def with_biases(kernel: tf.Tensor, biases: tf.Tensor) -> tf.Tensor:
+    """The kernel with a row for each column that `flagged` adds."""
+    return tf.concat([kernel, tf.pad(biases, [[0, _FLAGS - 2], [0, 0]])], 0)
+
+
 def product_with(inputs: tf.Tensor, mask: tf.Tensor) -> Product:
-    """The `Product` of a plain input [B, T, D]. Columns for "real" and "padding" make it add the bias too."""
-    flagged = tf.concat([inputs, tf.one_hot(tf.cast(~mask, tf.int32), _FLAGS)], 2)
-    return lambda kernel, biases: project(flagged, tf.concat([kernel, tf.pad(biases, [[0, _FLAGS - 2], [0, 0]])], 0))
+    """The `Product` of a plain input [B, T, D]."""
+    inputs = flagged(inputs, mask)
+    return lambda kernel, biases: project(inputs, with_biases(kernel, biases))
 
 
 def bilstm(

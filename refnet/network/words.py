@@ -6,7 +6,6 @@ Shapes: B rows, C words, T background tokens, H hidden, V vocabulary.
 from typing import Any, Tuple
 
 from refnet.backend import tf
-from refnet.network.layers import linear_gradients
 
 
 def cells_of(columns: tf.Tensor) -> tf.Tensor:
@@ -31,7 +30,7 @@ def linear_of_few(rows: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor) -> tf.Ten
 
 
 def softmax_at(output: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
-    """softmax(output matrix + bias) [B, V] at some cells [B, C, 2]. It and its gradient need one [B, V] in all."""
+    """softmax(output matrix + bias) [B, V] at one cell [B, 1, 2] a row. It and its gradient need one [B, V] in all."""
 
     @tf.custom_gradient
     def pick(output: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor) -> Any:
@@ -39,10 +38,10 @@ def softmax_at(output: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor, cells: tf.
         picked = tf.gather_nd(softmax, cells)
 
         def gradient(d_picked: tf.Tensor) -> Tuple[tf.Tensor, ...]:
-            # d p_c / d logit_w = p_c ([w = c] - p_w): one pass over [B, V], where the chain rule takes five.
-            weighted = d_picked * picked
-            d_logits = tf.tensor_scatter_add(softmax * -tf.reduce_sum(weighted, 1, keepdims=True), cells, weighted)
-            return (tf.matmul(d_logits, matrix, transpose_b=True), *linear_gradients(output, d_logits))
+            # d p_c / d logit_w = -p_c (p_w - [w = c]). The factor goes on the small side of each product.
+            factor, errors = -d_picked * picked, tf.tensor_scatter_sub(softmax, cells, tf.ones_like(picked))
+            d_weights = tf.matmul(tf.concat([factor * output, factor], 1), errors, transpose_a=True)
+            return factor * tf.matmul(errors, matrix, transpose_b=True), d_weights[:-1], d_weights[-1]
 
         return picked, gradient
 
