@@ -124,7 +124,7 @@ class Model:
         tf.set_random_seed(self.settings.seed)
         self._inputs = background, context, response, labels, read = _placeholders(read_width)
         step = _global_step() if self._training else None
-        network = Network(Inputs(background, context, read or None), self.settings, step, fused=on_gpu(self.session))
+        network = Network(Inputs(background, context, read or None), self.settings, step, on_gpu(self.session))
         decisions, parts = network.teacher_forced(response), self.settings.parts
         terms = Counts(
             switch_loss(decisions, labels) if parts.words and parts.spans else 0.0,

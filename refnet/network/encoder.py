@@ -10,9 +10,11 @@ from refnet.backend import tf
 from refnet.batcher import Read, Text
 from refnet.corpus.marks import MARKS
 from refnet.corpus.vocabulary import UNK
+from refnet.network.bilstm import Product, bilstm, flagged, in_whole_turns, product_with, with_biases
 from refnet.network.layers import Layer, project, project_real, small_variable
 from refnet.network.loops import row_by_row
-from refnet.network.lstm import LstmState, Product, bilstm, flagged, in_whole_turns, product_with, with_biases
+from refnet.network.lstm import LstmState
+from refnet.network.recurrence import Recurrence
 from refnet.settings import Settings
 
 _MARK_WEIGHT = 4.0  # a few marks stand beside hundreds of the encoder's features
@@ -35,14 +37,14 @@ class Inputs(NamedTuple):
     read: Optional[Read] = None  # by a pretrained encoder
 
 
-def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, fused: bool) -> Encoding:
-    """Encodes a batch. With `fused`, the BiLSTMs take the form that suits a GPU."""
+def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, recurrence: Recurrence) -> Encoding:
+    """Encodes a batch."""
     background, context, read = inputs
     size = settings.hidden_dim
 
     def layer(name: str, product: Product, input_size: int, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         with tf.variable_scope(name):
-            return bilstm(product, input_size, size, mask, settings.rand_unif_init_mag, fused)
+            return bilstm(product, input_size, size, mask, settings.rand_unif_init_mag, recurrence)
 
     def plain_layer(name: str, words: tf.Tensor, mask: tf.Tensor) -> Tuple[tf.Tensor, LstmState]:
         return layer(name, product_with(words, mask), words.shape[2].value, mask)

@@ -15,6 +15,7 @@ from refnet.hybrid_decoder import Decision, HybridDecoder, NoDecoder, Source, Sp
 from refnet.network.encoder import EncodedText, Inputs, encode
 from refnet.network.layers import dropout, project, seeded_by_name, small_variable
 from refnet.network.packed import Packed
+from refnet.network.recurrence import recurrence_for
 from refnet.network.teacher_forcing import teacher_forced
 from refnet.settings import Settings
 
@@ -43,12 +44,13 @@ class Network:
     """Makes the variables, and encodes a batch into `memory`. In training it is given the number of the `step`."""
 
     def __init__(
-        self, inputs: Inputs, settings: Settings, step: Optional[tf.Tensor] = None, fused: bool = False
+        self, inputs: Inputs, settings: Settings, step: Optional[tf.Tensor] = None, on_gpu: bool = False
     ) -> None:
         self._settings, parts, drop = settings, settings.parts, dropout(step, settings)
         with tf.variable_scope("seq2seq", use_resource=False, custom_getter=seeded_by_name):
             self._embedding = small_variable("embedding/embedding", (settings.vocab_size, settings.emb_dim), settings)
-            encoding = encode(inputs, self._embed, drop, settings, fused)
+            recurrence = recurrence_for(settings.hidden_dim, on_gpu, training=step is not None)
+            encoding = encode(inputs, self._embed, drop, settings, recurrence)
             self._decoder: Union[HybridDecoder, NoDecoder] = HybridDecoder(settings) if parts.words else NoDecoder()
             if parts.words:
                 self._words = WordHead(settings)
