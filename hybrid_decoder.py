@@ -8,8 +8,6 @@ E embedding, H hidden, V vocabulary.
 
 from typing import Any, Callable, NamedTuple, Tuple
 
-import numpy as np
-
 from refnet.attention_util import additive_scores, dot_products, luong_variables, padding_scores, weighted_sum
 from refnet.backend import tf
 from refnet.corpus.vocabulary import STOP
@@ -75,8 +73,10 @@ class Attention(NamedTuple):
         query = self.query(c_and_h)
         if not self.v:
             return tf.nn.softmax(dot_products(source.keys, query) + source.bias)
-        half = tf.shape(query)[0] // 2  # two cores can each take half of the rows
-        scores = [additive_scores(source.keys[rows], query[rows], self.v[0]) for rows in np.s_[:half, half:]]
+        halves = tf.stack([tf.shape(query)[0] // 2, -1])  # two cores can each take half of the rows
+        scores = [
+            additive_scores(*half, *self.v) for half in zip(tf.split(source.keys, halves), tf.split(query, halves))
+        ]
         return tf.nn.softmax(tf.concat(scores, 0) + source.bias)
 
 

@@ -100,7 +100,7 @@ class NotFinite(ArithmeticError):
 class Encoded(NamedTuple):
     """A batch that the device holds for a search."""
 
-    handles: Sequence[bytes]
+    handles: Sequence[np.ndarray]
     first_state: State
     p_answerable: np.ndarray  # [B]
     loss_sums: np.ndarray  # teacher-forced
@@ -154,15 +154,19 @@ class Model:
 
     def _add_search_steps(self, network: Network) -> None:
         """Each step works on R rows, and `rows` says which example of the held batch each belongs to."""
-        self._first_state = network.start(attend=not self.settings.same_start)
-        everything = tf.ones_like(self._first_state.h[:, 0])
-        self._p_answerable = tf.sigmoid(network.answerable_logit) if self.settings.answerability else everything
+        first_state = network.start(attend=not self.settings.same_start)
+        everything = tf.ones_like(first_state.h[:, 0])
+        p_answerable = tf.sigmoid(network.answerable_logit) if self.settings.answerability else everything
         self._rows = max(self.settings.batch_size, _ROWS_A_CALL)
         self._held = Held(self.session, network.memory)
+        encoded = (self._held.keep, first_state, p_answerable)
+        self._encode = Call(self.session, self._inputs, encoded)
+        self._encode_with_losses = Call(self.session, self._inputs, (encoded, self.loss_sums))
+
         rows, tokens = tf.placeholder(tf.int64, [None], "rows"), tf.placeholder(tf.int64, [None], "tokens")
-        top = tf.placeholder(tf.int32, [], "top")
-        state = _placeholders_like(self._first_state)
-        memory, where = self._held.rows(rows), (self._held.handles, rows)
+        everyone, top = tf.placeholder(tf.bool, [], "everyone"), tf.placeholder(tf.int32, [], "top")
+        state = _placeholders_like(first_state)
+        memory, where = self._held.rows(rows, everyone), (self._held.handles, everyone, rows)
         stepped = network.step(state, tokens, memory)
         decision = _placeholders_like(stepped[1])
         self._step = Call(self.session, (*where, state, tokens), stepped)
@@ -203,17 +207,22 @@ class Model:
     @contextmanager
     def run_encoder(self, batch: Batch, with_losses: bool = True) -> Iterator[Encoded]:
         """Encodes a batch once for all the calls below."""
-        losses = [self.loss_sums] if with_losses and any(batch.counts) else []
-        fetches = [self._first_state, self._p_answerable, *losses]
-        with self._held.holding(fetches, self.feed(batch)) as (handles, (state, p_answerable, *sums)):
-            yield Encoded(handles, state, p_answerable, sums[0] if sums else np.zeros(len(Counts._fields)))
+        call = self._encode_with_losses if with_losses and any(batch.counts) else self._encode
+        with self._held.holding(call, tf.nest.flatten(batch.arrays)) as (
+            handles,
+            (c, h, attended, p_answerable, *sums),
+        ):
+            yield Encoded(
+                handles, State(c, h, attended), p_answerable, sums[0] if sums else np.zeros(len(Counts._fields))
+            )
 
     def _on_rows(self, call: Call, encoded: Encoded, by_row: Sequence[Any], *shared: Any) -> Sequence[np.ndarray]:
         """A few rows at a time: each takes a copy of its example's memory, and a wide beam's would miss the cache."""
-        spread = self._held.leaves_a_core
+        rows, spread = by_row[0], self._held.leaves_a_core
+        where = (*encoded.handles, len(rows) <= self._rows and list(rows) == list(range(len(encoded.p_answerable))))
         parts = [
-            call(*encoded.handles, *(array[start : start + self._rows] for array in by_row), *shared, spread=spread)
-            for start in range(0, len(by_row[0]), self._rows)
+            call(*where, *(array[start : start + self._rows] for array in by_row), *shared, spread=spread)
+            for start in range(0, len(rows), self._rows)
         ]
         return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts)))
 

@@ -44,7 +44,7 @@ def _ops_in_decoding(settings: Settings) -> int:
     """The encoder with the losses, and each call of the search."""
     model, batch, real_call = Model(settings), _batch(settings), Call.__call__
     model.set_weights({})
-    counts = [_ops_run(model.session, [model.loss_sums], model.feed(batch))]
+    counts = []
 
     def counted(call: Call, *values: Any, **_: Any) -> Any:
         counts.append(_ops_run(model.session, call.fetches, dict(zip(call.feeds, values))) if call.fetches else 0)

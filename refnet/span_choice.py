@@ -19,14 +19,13 @@ class Spans:
     def __init__(self, band: Band, start: np.ndarray, end: np.ndarray) -> None:
         self._band = band
         self.joint = start[: len(band.last), None].astype(np.float64) * end[band.last] * band.allowed
-        # A token is in the span if that starts at or before it, and has not ended before it.
-        starting, ending = self.joint.sum(1), np.bincount(band.last.ravel(), self.joint.ravel())
-        self.inside = (np.cumsum(starting - ending) + ending) / max(starting.sum(), FLOOR)
         self._lengths = np.arange(1, self.joint.shape[1] + 1)
-        # [place, n]: how many of the tokens before a place can be expected in a right span of length n.
-        started = _running(self.joint / max(starting.sum(), FLOOR))
+        # [place, n]: the probability of a span of length n that starts at or before a place, and reaches it.
+        started = _running(self.joint / max(self.joint.sum(), FLOOR))
         too_early = np.maximum(np.arange(1, len(started))[:, None] - self._lengths, 0)
-        self._covered = _running(started[1:] - started[too_early, self._lengths - 1])
+        covering = started[1:] - started[too_early, self._lengths - 1]
+        self.inside = covering.sum(1)  # the probability that each token is in the span
+        self._covered = _running(covering)
 
     def overlap(self, first: int, more: int) -> float:
         """The F1 that a span can expect, if the right one is drawn from this distribution."""

@@ -3,7 +3,7 @@
 import os
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Iterator, List, Mapping, Optional, Sequence, Set, Tuple
+from typing import Any, Iterator, List, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Call:
 
     def __init__(self, session: tf.Session, feeds: Any, fetches: Any, targets: Sequence[tf.Operation] = ()) -> None:
         self.feeds = tf.nest.flatten(feeds)
-        self.fetches = [tf.identity(tensor) for tensor in tf.nest.flatten(fetches)]  # since one may be fed too
+        self.fetches = [tf.identity(each) if each in self.feeds else each for each in tf.nest.flatten(fetches)]
         feed, fetch, target = ([each.name for each in group] for group in (self.feeds, self.fetches, targets))
 
         @lru_cache(maxsize=None)
@@ -81,21 +81,21 @@ class Held:
     """Tensors that one run computes and later runs read, by their handles, without their leaving the device."""
 
     def __init__(self, session: tf.Session, tensors: Any) -> None:
-        self._session, self._tensors = session, tensors
+        self._tensors = tensors
         self._users: Set[object] = set()  # one for each `holding` under way
-        self._keep = [tf.raw_ops.GetSessionHandle(value=tensor) for tensor in tf.nest.flatten(tensors)]
-        self.handles = [tf.placeholder(tf.string, []) for _ in self._keep]
+        self.keep = [tf.raw_ops.GetSessionHandle(value=tensor) for tensor in tf.nest.flatten(tensors)]
+        self.handles = [tf.placeholder(tf.string, []) for _ in self.keep]
         self._free = Call(session, self.handles, [], [tf.raw_ops.DeleteSessionTensor(handle=h) for h in self.handles])
 
     @contextmanager
-    def holding(self, fetches: Any, feed: Mapping[tf.Tensor, Any]) -> Iterator[Tuple[List[bytes], Any]]:
-        """Yields the values of `handles`, and of `fetches` from the same run."""
+    def holding(self, call: Call, values: Sequence[Any]) -> Iterator[Tuple[List[np.ndarray], List[np.ndarray]]]:
+        """Makes a call whose fetches start with `keep`. Yields the values of `handles`, and of its other fetches."""
         user, handles = object(), []
         self._users.add(user)
         try:
-            kept, fetched = self._session.run([self._keep, fetches], feed, _run_options(self.leaves_a_core))
-            handles = [handle.get_raw_handle().encode() for handle in kept]
-            yield handles, fetched
+            fetched = call(*values, spread=self.leaves_a_core)
+            handles = fetched[: len(self.handles)]
+            yield handles, fetched[len(handles) :]
         finally:
             self._users.remove(user)
             if handles:
@@ -106,13 +106,14 @@ class Held:
         """Whether there are more cores than batches under way."""
         return len(self._users) < cores()
 
-    def rows(self, rows: tf.Tensor) -> Any:
-        """Some rows of each tensor that `handles` stand for."""
-        gathered = []
-        for handle, tensor in zip(self.handles, tf.nest.flatten(self._tensors)):
-            gathered.append(tf.gather(tf.raw_ops.GetSessionTensor(handle=handle, dtype=tensor.dtype), rows))
-            gathered[-1].set_shape(tensor.shape)
-        return tf.nest.pack_sequence_as(self._tensors, gathered)
+    def rows(self, rows: tf.Tensor, everyone: tf.Tensor) -> Any:
+        """Some rows of each tensor that `handles` stand for. Nothing is copied for `everyone`, in order."""
+        like = tf.nest.flatten(self._tensors)
+        whole = [tf.raw_ops.GetSessionTensor(handle=h, dtype=tensor.dtype) for h, tensor in zip(self.handles, like)]
+        some = tf.cond(everyone, lambda: whole, lambda: [tf.gather(tensor, rows) for tensor in whole], strict=True)
+        for part, tensor in zip(some, like):
+            part.set_shape(tensor.shape)
+        return tf.nest.pack_sequence_as(self._tensors, some)
 
 
 @lru_cache(maxsize=None)
