@@ -14,6 +14,7 @@ from refnet.data import Dataset, Example, Examples
 from refnet.settings import Settings
 
 POOL_BATCHES = 100  # batches' worth of examples that are sorted by length together
+_ORDERED_POOL_BATCHES = 20  # without shuffling, where a pool and its answers are held until they are back in order
 _QUEUE_BATCHES = 8
 
 
@@ -223,8 +224,9 @@ class Batcher:
 
     def _batches(self) -> Iterator[Batch]:
         order = self._order(len(self._dataset), 0)
-        pool_size = POOL_BATCHES * self._settings.batch_size
-        first_pool, skip = divmod(self._skip, POOL_BATCHES)
+        batches = _ORDERED_POOL_BATCHES if self._epoch is None else POOL_BATCHES
+        pool_size = batches * self._settings.batch_size
+        first_pool, skip = divmod(self._skip, batches)
         for start in range(first_pool * pool_size, len(order), pool_size):
             positions = order[start : start + pool_size].tolist()
             data = self._dataset

@@ -17,6 +17,7 @@ import numpy as np
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START, STOP
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision
+from refnet.lookahead import Lookahead
 from refnet.model import Encoded, Model
 from refnet.settings import Settings
 from refnet.span_choice import FLOOR, Band, Spans
@@ -199,7 +200,7 @@ class Beam:
 
 
 def _next_actions(
-    model: Model, encoded: Encoded, decision: Decision, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
+    steps: Lookahead, decision: Decision, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
 ) -> List[Tuple[Beam, Offers]]:
     """What the deciding hypotheses can do next. A head runs only on the rows that may use it."""
     if not deciding:
@@ -213,7 +214,7 @@ def _next_actions(
 
     quoting = [i for i in everyone if beams[i].may_quote(parents[i], switch[i])]
     if quoting:
-        for i, *pointers in zip(quoting, *model.run_span_head(encoded, rows[quoting], _take(decision, quoting))):
+        for i, *pointers in zip(quoting, *steps.spans(rows[quoting], _take(decision, quoting))):
             spans[i] = _peeked(beams[i].spans(parents[i], switch[i], *pointers))
 
     wide = settings.beam_size > 1
@@ -221,7 +222,7 @@ def _next_actions(
     if writing and settings.parts.words:
         # STOP may be ruled out, and so may each word written so far.
         top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram or settings.avoid_loops)
-        for i, *likely in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
+        for i, *likely in zip(writing, *steps.words(rows[writing], _take(decision, writing), top)):
             words[i] = _peeked(beams[i].words(parents[i], switch[i], *likely))
 
     return [
@@ -232,13 +233,14 @@ def _next_actions(
 def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings) -> List[List[Hypothesis]]:
     """Each row's finished hypotheses, best first."""
     beams, state = [Beam(batch, row, settings) for row in range(len(batch.examples))], encoded.first_state
+    steps = Lookahead(model, encoded, greedy=settings.beam_size == 1)
     for position in itertools.count():
         live = [(beam, hypothesis) for beam in beams for hypothesis in beam.live]
         if not live:
             break
         tokens = [hypothesis.tokens[position - 1] if position else START for _, hypothesis in live]
         state = _take(state, [hypothesis.slot for _, hypothesis in live])
-        state, decision = model.inference_step(encoded, [beam.row for beam, _ in live], state, tokens)
+        state, decision = steps.step([beam.row for beam, _ in live], state, tokens)
 
         offers: Dict[Beam, List[Offers]] = defaultdict(list)
         deciding = []
@@ -249,7 +251,7 @@ def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings
                 offers[beam].append(iter([hypothesis]))
             else:
                 deciding.append((beam, hypothesis))
-        for beam, extensions in _next_actions(model, encoded, decision, deciding, settings):
+        for beam, extensions in _next_actions(steps, decision, deciding, settings):
             offers[beam].append(extensions)
         while offers:
             beam, its_offers = offers.popitem()  # which frees them, one beam at a time

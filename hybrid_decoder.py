@@ -222,7 +222,19 @@ class WordHead:
 
     def likeliest(self, top: tf.Tensor, decision: Decision, background: tf.Tensor) -> Tuple[tf.Tensor, ...]:
         """Words [B, C], with repeats: STOP, and at least the `top` likeliest. Then their predicted and copied parts."""
-        softmax = tf.nn.softmax(linear_of_few(decision.output, self._w, self._v))
+        return self._candidates(
+            top, tf.nn.softmax(linear_of_few(decision.output, self._w, self._v)), decision, background
+        )
+
+    def guess(self, common: int, decision: Decision, background: tf.Tensor) -> tf.Tensor:
+        """The likeliest word [B] if only so many of the commonest could be predicted."""
+        softmax = tf.nn.softmax(tf.nn.xw_plus_b(decision.output, self._w[:, :common], self._v[:common]))
+        words, *parts = self._candidates(1, tf.pad(softmax, [[0, 0], [0, self._size - common]]), decision, background)
+        return tf.gather_nd(words, cells_of(tf.argmax(tf.add(*parts), 1)[:, None]))[:, 0]
+
+    def _candidates(
+        self, top: Any, softmax: tf.Tensor, decision: Decision, background: tf.Tensor
+    ) -> Tuple[tf.Tensor, ...]:
         # A word outside the background can only be predicted, so these candidates hold the likeliest.
         best = tf.cast(tf.nn.top_k(softmax, tf.minimum(top, self._size)).indices, tf.int64)
         words = tf.concat([tf.zeros_like(best[:, :1]) + STOP, best, *[background] * self._copies], 1)

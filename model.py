@@ -22,6 +22,7 @@ from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
 _ROWS_A_CALL = 32
+_CACHED_WEIGHTS = 2**19  # how much of the vocabulary's matrix a guess reads
 _PAPERS_TERMS = ("switch", "generation", "reference")
 _USAGE_WEIGHT = 0.05  # it sums over a hundred words, and is to weigh about as much as the pointers
 
@@ -172,6 +173,10 @@ class Model:
         self._step = Call(self.session, (*where, state, tokens), stepped)
         if self.settings.parts.words:
             self._words = Call(self.session, (*where, decision, top), network.likely_words(top, decision, memory))
+        common = _CACHED_WEIGHTS // self.settings.hidden_dim
+        self.guesses = self.settings.parts.words and self.settings.vocab_size > 4 * common and not on_gpu(self.session)
+        if self.guesses:
+            self._guess = Call(self.session, (*where, decision), network.guess_word(common, decision, memory))
         if self.settings.parts.spans:
             self._spans = Call(self.session, (*where, decision.output), network.point(decision.output, memory))
 
@@ -208,13 +213,10 @@ class Model:
     def run_encoder(self, batch: Batch, with_losses: bool = True) -> Iterator[Encoded]:
         """Encodes a batch once for all the calls below."""
         call = self._encode_with_losses if with_losses and any(batch.counts) else self._encode
-        with self._held.holding(call, tf.nest.flatten(batch.arrays)) as (
-            handles,
-            (c, h, attended, p_answerable, *sums),
-        ):
-            yield Encoded(
-                handles, State(c, h, attended), p_answerable, sums[0] if sums else np.zeros(len(Counts._fields))
-            )
+        with self._held.holding(call, tf.nest.flatten(batch.arrays)) as (handles, fetched):
+            c, h, attended, p_answerable, *sums = fetched
+            loss_sums = sums[0] if sums else np.zeros(len(Counts._fields))
+            yield Encoded(handles, State(c, h, attended), p_answerable, loss_sums)
 
     def _on_rows(self, call: Call, encoded: Encoded, by_row: Sequence[Any], *shared: Any) -> Sequence[np.ndarray]:
         """A few rows at a time: each takes a copy of its example's memory, and a wide beam's would miss the cache."""
@@ -238,6 +240,10 @@ class Model:
     ) -> Sequence[np.ndarray]:
         """Each row's `Network.likely_words`."""
         return self._on_rows(self._words, encoded, (rows, *decision), top)
+
+    def guess_word(self, encoded: Encoded, row: int, decision: Decision) -> int:
+        """One row's `Network.guess_word`, if the model `guesses`."""
+        return int(self._guess(*encoded.handles, False, [row], *decision)[0][0])
 
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""

@@ -1,5 +1,6 @@
 """A loaded model that answers."""
 
+import math
 import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -36,6 +37,14 @@ class Answer(NamedTuple):
     loss_sums: np.ndarray  # teacher-forced
 
 
+def _even_size(examples: int, most: int) -> int:
+    """The size of batch that gives each stream the same work, so that none waits at the end."""
+    if examples <= most:
+        return most
+    rounds = math.ceil(examples / (_MOST_STREAMS * most))
+    return math.ceil(examples / (_MOST_STREAMS * rounds))
+
+
 class RefNet:
     """A trained model in a graph and session of its own. `load` makes one. Threads may share it."""
 
@@ -46,7 +55,7 @@ class RefNet:
         self._reader = reader or (Reader(saved.encoder, settings) if saved.encoder else None)
         self._model = Model(settings, read_width=self._reader.width if self._reader else 0)
         self._closed = False
-        self.restore(saved.checkpoint, saved.weights)
+        self.restore(saved.checkpoint, saved.take_weights())
 
     def respond(self, background: str, context: Union[str, Sequence[str]] = ()) -> Response:
         """The next turn of a conversation about `background`. `context` is the turns so far, oldest first."""
@@ -80,9 +89,7 @@ class RefNet:
             raise UserError("the model has been closed: load it again")
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
-        for batch, responses, loss_sums in self._answers(
-            Batcher(examples, self.vocab, self.settings, reader=self._reader), bool(losses)
-        ):
+        for batch, responses, loss_sums in self._answers(examples, bool(losses)):
             if losses:
                 losses.add(loss_sums, batch.counts)
             waiting.update(zip(batch.positions, zip(batch.examples, responses)))
@@ -90,8 +97,13 @@ class RefNet:
                 yield waiting.pop(position)
                 position += 1
 
-    def _answers(self, batches: Iterable[Batch], with_losses: bool) -> Iterator[Answer]:
+    def _answers(self, examples: Examples, with_losses: bool) -> Iterator[Answer]:
         """Each batch's answer, with several under way at once."""
+        settings = self.settings.replace(batch_size=_even_size(len(examples), self.settings.batch_size))
+        batches = Batcher(examples, self.vocab, settings, reader=self._reader)
+        if len(examples) <= settings.batch_size:
+            yield from (self._answer(batch, with_losses) for batch in batches)
+            return
         with ThreadPoolExecutor(self.streams) as pool:
             under_way: Deque["Future[Answer]"] = deque()
             try:

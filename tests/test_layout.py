@@ -13,7 +13,7 @@ LAYERS = [
     "api",
     "storage",
     "responses scoring",
-    "beam_search span_choice",
+    "beam_search lookahead span_choice",
     "model pretrained",
     "network hybrid_decoder attention_util runtime",
     "batcher",

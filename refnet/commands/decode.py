@@ -67,7 +67,7 @@ class Decoding(NamedTuple):
         return self.folder / OUTPUT
 
     def write(self, multi: Optional[MultiReferences]) -> Dict[str, Any]:
-        """Fills the folder, and returns the scores if there are references. It uses up the saved weights."""
+        """Fills the folder, and returns the scores if there are references."""
         results.claim(self.folder, self.job, _FILES)
         tally = Tally(self.files[0].name, self.settings)
         with as_dataset(self.files, self.reading, tally) as dataset:
@@ -79,7 +79,6 @@ class Decoding(NamedTuple):
             half = "" if self.settings.actions == "both" else f" and --actions={self.settings.actions}"
             log.info(f"Decoding with {self.saved.checkpoint}{half}")
             model = RefNet(self.saved, self.settings)
-            self.saved.weights.clear()  # the model has its own copy
             try:
                 with results.results_folder(self.folder, self.job, _FILES) as staging:
                     return self._fill(staging, Evaluation(model, dataset, multi))

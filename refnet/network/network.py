@@ -106,6 +106,10 @@ class Network:
         """Each row's `WordHead.likeliest`."""
         return self._words.likeliest(top, decision, memory.background)
 
+    def guess_word(self, common: int, decision: Decision, memory: Memory) -> tf.Tensor:
+        """Each row's `WordHead.guess`."""
+        return self._words.guess(common, decision, memory.background)
+
     def point(self, output: tf.Tensor, memory: Memory) -> Tuple[tf.Tensor, tf.Tensor]:
         """The distributions [B, T] of a span's start and end, from o [B, H]."""
         return self._spans.point(output, *memory.span_source)

@@ -26,7 +26,7 @@ from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
 from refnet.util import UserError, is_within, log
 
-_BATCH_STATES = 20 * 300 * 256  # background tokens times hidden size, which decoding's memory follows
+_BATCH_STATES = 30 * 300 * 256  # background tokens times hidden size, which decoding's memory follows
 
 
 class SavedModel(NamedTuple):
@@ -39,6 +39,12 @@ class SavedModel(NamedTuple):
     source: Source  # what tells it from other models
     encoder: Mapping[str, Path]  # the files of its pretrained encoder, if it has one
     threshold: Optional[float]  # the confidence below which it declines, if validation has chosen one
+
+    def take_weights(self) -> checkpoints.Weights:
+        """Hands them over to a model, which makes its own copy. A second model gets them from the file."""
+        taken = dict(self.weights) or checkpoints.read(self.checkpoint)
+        self.weights.clear()
+        return taken
 
     def refuse_other_architecture(self, given: Mapping[str, Any]) -> None:
         """Refuses settings that contradict the weights."""
