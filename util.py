@@ -57,6 +57,11 @@ def abridged(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "1 turn" and "1,200 turns"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def decoded(content: bytes, name: str, line: int = 1) -> str:
     """The text of a UTF-8 file's bytes, which start on `line`, without any byte-order mark."""
     try:

@@ -58,10 +58,10 @@ def matmul_rate() -> float:
 def forward_flops(settings: Settings, background_tokens: float) -> float:
     """The matrix products of one example's teacher-forced pass, in their fast form. Training takes three times this."""
     h, e, t, j = settings.hidden_dim, settings.emb_dim, background_tokens, CONTEXT_TOKENS
-    products = (t + j) * (e + h) * 8 * h + t * 4 * h * h + (t + j) * 2 * h * e  # encoders, span keys, decoder inputs
+    products = (t + j) * (e + h) * 8 * h + t * 4 * h * h  # encoders and span keys
     if settings.matching_layer:
         products += t * (8 * h + j) * 8 * h + j * 16 * h * h + t * j * 4 * h
     if settings.attention == "additive":
         products += (t + j) * 4 * h * h
-    products += (RESPONSE_TOKENS + 1) * (h * settings.vocab_size + 17 * h * h + 4 * h * e + (t + j) * (4 * h + e))
+    products += (RESPONSE_TOKENS + 1) * (h * settings.vocab_size + 17 * h * h + 8 * h * e + (t + j) * 4 * h)
     return 2 * products

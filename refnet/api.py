@@ -23,7 +23,7 @@ from refnet.runtime.sessions import refuse_after_fork
 from refnet.settings import Flags, Settings
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.architecture import fitting
-from refnet.util import UserError, cause_of, log
+from refnet.util import UserError, cause_of, counted, log
 
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
@@ -79,7 +79,9 @@ class RefNet:
         examples = [convert(turn, limit).example for turn in turns]
         shortened = sum(example.shortened for example in examples)
         if shortened:
-            log.warning(f"{shortened} backgrounds shortened to the {limit} tokens that best match the context")
+            log.warning(
+                f"{counted(shortened, 'background')} shortened to the {limit} tokens that best match the context"
+            )
         return [response for _, response in self.answer_all(examples)]
 
     def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:

@@ -69,5 +69,10 @@ in_image "$entry" "${train[@]}" --max_steps=40
 in_image "$entry" --mode=decode --output_dir=résultats
 grep -q café "$data/résultats/output.jsonl"
 in_image python3 /opt/refnet/tests/golden_tiny.py
-in_image python3 -c 'import cheroot.wsgi, huggingface_hub, tokenizers'
+in_image python3 -c 'import cheroot.wsgi, huggingface_hub'
+
+echo "== The same with a pretrained encoder"
+in_image "$entry" "${train[@]}" --exp_name=read --pretrained_encoder=/opt/refnet/tests/tiny_bert --max_steps=4
+in_image "$entry" --mode=decode --exp_name=read --data_path=café.jsonl --output_dir=read
+[ "$(grep -c confidence "$data/read/output.jsonl")" = 4 ]
 echo "The image works."

@@ -1,4 +1,5 @@
 import io
+import math
 import os
 import shutil
 import signal
@@ -8,10 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import golden_tiny
 import refnet
 from helpers import ROOT, fails, named, read_lines, succeeds
+from refnet.api import _even_size
 from refnet.commands import chat
 
 BACKGROUND, CONTEXT = "The film is SLOW but the ending is great.", "How was the ending?"
@@ -122,3 +126,11 @@ def test_a_copied_checkpoint_answers_as_its_experiment_does(experiment, tmp_path
     assert copied.respond(BACKGROUND, CONTEXT) == refnet.load(None, experiment / "train/model.ckpt-10").respond(
         BACKGROUND, CONTEXT
     )
+
+
+@given(st.integers(1, 5000), st.integers(1, 64))
+def test_batches_are_cut_evenly_and_never_larger_than_asked(examples, most):
+    size = _even_size(examples, most)
+    assert 1 <= size <= most
+    assert math.ceil(examples / size) <= 2 * math.ceil(examples / (2 * most))
+    assert examples <= most or -examples % (2 * size) < 2 * math.ceil(examples / (2 * most))

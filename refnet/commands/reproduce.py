@@ -26,7 +26,7 @@ from refnet.storage.new_experiment import open_for_training
 from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
 from refnet.storage.results import OUTPUT, Job
-from refnet.util import UserError, log, read_json
+from refnet.util import UserError, counted, log, read_json
 
 _TIMED_STEPS = 5
 _OUR_VERSIONS = "The baselines are our versions of those models, built from RefNet's parts, not their authors' code."
@@ -163,8 +163,7 @@ def run(flags: Flags) -> None:
     for model in grid.models:
         Settings().replace(**{**flags.settings, "model": model})
     results.claim(grid.root / "table", Job("reproduce", Source([], "")), compare.FILES)
-    count = len(grid.runs)
-    log.info(f"Plan: prepare {grid.data.path}; train, validate and decode {count} run{'s' * (count > 1)}; compare.")
+    log.info(f"Plan: prepare {grid.data.path}; train, validate and decode {counted(len(grid.runs), 'run')}; compare.")
     for each in grid.runs:
         root = grid.root / each.name
         steps = Experiment.open(root).steps() if Experiment.exists(root) else []

@@ -21,7 +21,7 @@ from refnet.storage.architecture import fitting
 from refnet.storage.experiment import INITIAL_WEIGHTS, Experiment, sole_trainer
 from refnet.storage.new_experiment import open_for_training
 from refnet.storage.summaries import Summaries
-from refnet.util import UserError, log
+from refnet.util import UserError, counted, log
 
 _LOSSES = "loss {total_loss:.2f} (sw {switch_loss:.1f} gen {generation_loss:.1f} ref {reference_loss:.1f})"
 
@@ -172,6 +172,7 @@ def _train_epoch(trainer: Trainer, summaries: Summaries, checkpoint_secs: float,
             trainer.save()
         steps, seconds = trainer.step - first_step, time.monotonic() - started
         log.info(
-            f"{name}: mean loss {total / steps:.2f} over {steps} steps in {seconds:.0f} s, saved at step {trainer.step}"
+            f"{name}: mean loss {total / steps:.2f} over {counted(steps, 'step')} in {seconds:.0f} s, "
+            + f"saved at step {trainer.step}"
             + ". The same command goes on from there" * bool(signals)
         )

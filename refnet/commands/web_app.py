@@ -15,12 +15,14 @@ from refnet.corpus.layouts import questions
 from refnet.corpus.records import MAX_RECORD_CHARACTERS, records_in
 from refnet.corpus.turns import Reading
 from refnet.scoring.scorer import Scorer
+from refnet.settings import SEARCH, with_role
 from refnet.util import UserError, decoded, log
 
 _MAX_BODY_BYTES = 4 * MAX_RECORD_CHARACTERS
 _TOO_LONG = f"the body is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
 _METHODS = {"/": ("GET", "HEAD"), "/health": ("GET", "HEAD"), "/respond": ("POST",)}
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("X-Frame-Options", "DENY"), ("Cache-Control", "no-store")]
+_SEARCH_KEYS = set(with_role(SEARCH)) - {"actions"}  # a conversation may well have actions of its own
 Request = Mapping[str, Any]
 
 
@@ -112,7 +114,11 @@ class WebApp:
         text = _body(request)
         if text.lstrip().startswith("["):
             raise UserError("the body must be one object in braces, not a list")
-        turns = [turn for record in records_in(text, "the body") for turn in questions(record, self._reading)]
+        records = list(records_in(text, "the body"))
+        settings = [key for record in records for key in record.keys if key in _SEARCH_KEYS]
+        if settings:
+            raise UserError(f"`{settings[0]}` is the same for all requests: start the server with --{settings[0]}")
+        turns = [turn for record in records for turn in questions(record, self._reading)]
         if len(turns) != 1:
             raise UserError(f"the body must be one JSON record with one question, and it has {len(turns):,}")
         turn = turns[0]._replace(example_id=turns[0].example_id or "1")

@@ -11,7 +11,7 @@ from refnet.corpus.vocabulary import UNK, Vocab
 from refnet.corpus.window import windowed
 from refnet.data import Example
 from refnet.settings import Settings
-from refnet.util import abridged, log
+from refnet.util import abridged, counted, log
 
 _SAMPLED_EXAMPLES = 1000
 _MOST_UNKNOWN, _MOST_UNTOKENISED = 0.45, 0.03  # shares of all tokens
@@ -84,7 +84,7 @@ class Tally:
 
     def report(self) -> Dict[str, Any]:
         """Logs the counts, and returns them with every name."""
-        log.info(f"{self.name}: {self.kept:,} examples")
+        log.info(f"{self.name}: {counted(self.kept, 'example')}")
         for note, count in self._notes.items():
             log.info(f"  {count:,} {note}")
         for reason, names in self._named.items():
@@ -96,17 +96,18 @@ class Tally:
         settings, of_all = self._settings, f"of {self.kept:,} in {self.name}"
         if self.long_responses:
             log.warning(
-                f"{self.long_responses:,} responses {of_all} are longer than --max_dec_steps={settings.max_dec_steps}, "
-                f"where the model's are cut, and {self.lost_spans:,} lose their span by that. Raise it to keep them"
+                f"{counted(self.long_responses, 'response')} {of_all} will be cut at "
+                f"--max_dec_steps={settings.max_dec_steps}, which loses {counted(self.lost_spans, 'span')}. "
+                "Raise it to keep them"
             )
         if self.long_spans:
             log.warning(
-                f"{self.long_spans:,} spans {of_all} are too long to be quoted whole: "
+                f"{counted(self.long_spans, 'span')} {of_all} cannot be quoted whole: "
                 f"raise --max_span_len from {settings.max_span_len}"
             )
         if self.narrow_windows:
             log.warning(
-                f"{self.narrow_windows:,} backgrounds {of_all} were shortened when they were prepared, and stay so. "
+                f"{counted(self.narrow_windows, 'background')} {of_all} will stay shortened, as prepared. "
                 f"To read more, use the raw text with --max_bac_enc_steps={settings.max_bac_enc_steps}"
             )
         if self.bare and settings.pretrained_encoder:

@@ -10,6 +10,7 @@ from refnet.corpus.turns import CANNOT_ANSWER
 from refnet.scoring.lines import Line
 from refnet.scoring.metrics import Tokens, answer_f1, bleu, bleu_counts, response_scores, span_scores
 from refnet.scoring.references import MultiReferences, References, distinct
+from refnet.util import counted
 
 # In the order of the columns that are printed.
 TITLES = {
@@ -168,8 +169,8 @@ def notes(scores: Mapping[str, Any]) -> List[str]:
         lines.append(f"{scores['found_spans']:,} of the gold spans are spans found by search, not given ones.")
     if "declined" in scores:
         lines.append(
-            f"{scores['declined']:,} turns were declined, {scores['rightly_declined']:,} of them rightly; "
-            f"{scores['unanswerable']:,} have no answer, and count in Answer F1 alone."
+            f"It declined {counted(scores['declined'], 'turn')}, {scores['rightly_declined']:,} rightly. "
+            f"Only Answer F1 counts the {counted(scores['unanswerable'], 'turn')} without an answer."
         )
     return lines
 

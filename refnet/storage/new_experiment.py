@@ -24,7 +24,9 @@ from refnet.storage.experiment import (
 )
 from refnet.storage.prepared import copy_files, copy_prepared, prepare
 from refnet.storage.saved_model import SavedModel
-from refnet.util import UserError, is_within, log
+from refnet.util import UserError, counted, is_within, log
+
+_FEW_TURNS = 500
 
 
 def open_for_training(flags: Flags) -> Experiment:
@@ -113,6 +115,11 @@ def _create(flags: Flags) -> Experiment:
     vocab = Vocab.read(folder / VOCAB, settings.vocab_size)
     _check_fit(data, train, vocab, settings)
     _refuse_idle_patience(settings, folder)
+    if train.kept < _FEW_TURNS and not parent:
+        log.warning(
+            f"{counted(train.kept, 'training turn')} will hardly teach the model to write: it takes a thousand or two. "
+            "With fewer, start from a trained model with --init_from, or decode with --actions=quote"
+        )
 
     answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable > 0)
     settings = settings.replace(vocab_size=len(vocab), answerability=answerability)

@@ -38,6 +38,7 @@ def app(tiny_model):
         ({"body": [TURN]}, 400, "not a list"),
         ({"body": {**TURN, "context": {}}}, 400, "`context` must be text"),
         ({"body": {**TURN, "background": " "}}, 400, "the background is empty"),
+        ({"body": {**TURN, "beam_size": 4}}, 400, "start the server with --beam_size"),
         ({"body": b" " * 10_000_001}, 413, "longer than the limit"),
         ({"CONTENT_LENGTH": "9" * 12}, 413, "longer than the limit"),
         ({"method": "GET"}, 405, "takes POST"),
@@ -45,7 +46,7 @@ def app(tiny_model):
         ({"HTTP_HOST": "localhost.example.com"}, 403, "Host header"),
         ({"HTTP_HOST": "localhost:1", "HTTP_ORIGIN": "http://localhost:2"}, 403, "another origin"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_mistake_gets_its_cause(app, request_, status, cause):
     found, answer = call(app, **request_)

@@ -131,6 +131,6 @@ def test_a_lower_limit_chooses_the_stored_window_again(tmp_path):
         assert original["background"][example.source_start :].startswith(example.source)
     with as_dataset([tmp_path / "prepared/train.bin"], None, Tally("test", Settings(max_bac_enc_steps=100))) as dataset:
         assert sum(example.b_start >= 0 for example in dataset) >= 18
-    assert "20 backgrounds of 20 in train were shortened" in created(
+    assert "20 backgrounds of 20 in train will stay shortened" in created(
         tmp_path / "more", data_path=tmp_path / "prepared", max_bac_enc_steps=500
     )
