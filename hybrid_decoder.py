@@ -71,13 +71,14 @@ class Attention(NamedTuple):
 
     def weights(self, c_and_h: tf.Tensor, source: Source) -> tf.Tensor:
         query = self.query(c_and_h)
-        if not self.v:
-            return tf.nn.softmax(dot_products(source.keys, query) + source.bias)
-        halves = tf.stack([tf.shape(query)[0] // 2, -1])  # two cores can each take half of the rows
-        scores = [
-            additive_scores(*half, *self.v) for half in zip(tf.split(source.keys, halves), tf.split(query, halves))
-        ]
-        return tf.nn.softmax(tf.concat(scores, 0) + source.bias)
+        scores = _additive_in_halves(source.keys, query, *self.v) if self.v else dot_products(source.keys, query)
+        return tf.nn.softmax(scores + source.bias)
+
+
+def _additive_in_halves(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> tf.Tensor:
+    """`additive_scores`, of which two cores can each take half of the rows."""
+    halves = tf.stack([tf.shape(query)[0] // 2, -1])
+    return tf.concat([additive_scores(*half, v) for half in zip(tf.split(keys, halves), tf.split(query, halves))], 0)
 
 
 class Cell(NamedTuple):
@@ -148,6 +149,7 @@ class HybridDecoder:
         background = ("background_attention", "W_h", "v", settings.max_bac_enc_steps)
         context = ("context_attention", "W_q", "v_q", settings.max_con_enc_steps)
         read = (background, context) if parts.background else (context,)
+        self._reads_background = parts.background
         self._attended = 2 * size * len(read)  # the width of [cb; cq]
         self._actions = 1 + parts.copies + parts.spans  # the switcher's first so many columns
         with tf.variable_scope("hybrid_decoder/attention_decoder"):
@@ -181,7 +183,7 @@ class HybridDecoder:
         """The switcher and the output o."""
         c, h, attended = step.state
         output = tf.nn.xw_plus_b(tf.concat([h, attended], 1), *self._output)
-        attention = step.attention[0] if len(step.attention) == 2 else h[:, :0]
+        attention = step.attention[0] if self._reads_background else h[:, :0]
         if self._actions == 1:
             return Decision(_always(PREDICT, output), output, attention)
         switch = tf.nn.softmax(tf.nn.xw_plus_b(tf.concat([attended, c, h, step.x], 1), *self._switcher))

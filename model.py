@@ -21,7 +21,7 @@ from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
-_ROWS_A_CALL = 32
+_ROWS_A_CALL = 32  # the copies for all of a wide beam's would miss the cache
 _CACHED_WEIGHTS = 2**19  # how much of the vocabulary's matrix a guess reads
 _PAPERS_TERMS = ("switch", "generation", "reference")
 _USAGE_WEIGHT = 0.05  # it sums over a hundred words, and is to weigh about as much as the pointers
@@ -218,10 +218,13 @@ class Model:
             loss_sums = sums[0] if sums else np.zeros(len(Counts._fields))
             yield Encoded(handles, State(c, h, attended), p_answerable, loss_sums)
 
-    def _on_rows(self, call: Call, encoded: Encoded, by_row: Sequence[Any], *shared: Any) -> Sequence[np.ndarray]:
-        """A few rows at a time: each takes a copy of its example's memory, and a wide beam's would miss the cache."""
-        rows, spread = by_row[0], self._held.leaves_a_core
-        where = (*encoded.handles, len(rows) <= self._rows and list(rows) == list(range(len(encoded.p_answerable))))
+    def _on_rows(
+        self, call: Call, encoded: Encoded, by_row: Sequence[Any], *shared: Any, large: bool = True
+    ) -> Sequence[np.ndarray]:
+        """A few rows at a time: unless they are the whole batch, each takes a copy of its example's memory."""
+        rows, spread = by_row[0], large and self._held.leaves_a_core
+        everyone = len(rows) <= self._rows and list(rows) == list(range(len(encoded.p_answerable)))
+        where = (*encoded.handles, everyone)
         parts = [
             call(*where, *(array[start : start + self._rows] for array in by_row), *shared, spread=spread)
             for start in range(0, len(rows), self._rows)
@@ -243,7 +246,8 @@ class Model:
 
     def guess_word(self, encoded: Encoded, row: int, decision: Decision) -> int:
         """One row's `Network.guess_word`, if the model `guesses`."""
-        return int(self._guess(*encoded.handles, False, [row], *decision)[0][0])
+        (words,) = self._on_rows(self._guess, encoded, ([row], *decision), large=False)
+        return int(words[0])
 
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""

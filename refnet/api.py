@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 
 
 def _even_size(examples: int, most: int) -> int:
-    """The size of batch that gives each stream the same work, so that none waits at the end."""
+    """The size of batch that gives each stream the same work, so that none waits at the end. It ignores the cores."""
     if examples <= most:
         return most
     rounds = math.ceil(examples / (_MOST_STREAMS * most))

@@ -35,7 +35,7 @@ class Lookahead:
         self._words: Optional[Words] = None  # at that state, if they are known already
 
     def step(self, rows: Sequence[int], state: State, tokens: Sequence[int]) -> Tuple[State, Decision]:
-        """`Model.inference_step`. After one wrong guess it makes no more."""
+        """`Model.inference_step`. A guess is for a lone greedy row, which stays alone. A wrong one is the last."""
         if self._ahead and self._ahead[0].word != tokens[0]:
             self._ahead.clear()
             self._guessing = False
@@ -66,7 +66,7 @@ class Lookahead:
                 break
             guessed.append(word)
             steps.append(model.inference_step(encoded, [row], steps[-1][0], [word]))
-            if steps[-1][1].switch[0, REFER] >= 0.5:
+            if steps[-1][1].switch[0, REFER] >= 0.5:  # the search will probably quote
                 break
         decisions = Decision(*map(np.concatenate, zip(*(decision for _, decision in steps))))
         # Each word written can rule out one more.

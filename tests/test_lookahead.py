@@ -1,4 +1,5 @@
 from collections import Counter
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -6,6 +7,9 @@ import pytest
 import golden_tiny
 import refnet
 from golden_tiny import EXAMPLES, TINY, answers
+from refnet.corpus.vocabulary import START, STOP
+from refnet.hybrid_decoder import Decision, State
+from refnet.lookahead import Lookahead
 from refnet.storage import checkpoints
 
 SWITCHER_BIAS = "seq2seq/hybrid_decoder/attention_decoder/calculate_switcher/Linear/Bias"
@@ -21,8 +25,9 @@ def wordy(tmp_path_factory):
     return checkpoint
 
 
-def test_guessing_saves_calls_of_the_word_head_and_changes_no_response(wordy, monkeypatch):
-    hparams, calls = {**golden_tiny.expected("mlp-plain")["hparams"], "batch_size": 1}, Counter()
+@pytest.mark.parametrize("batch_size", [1, 3])
+def test_guessing_saves_calls_of_the_word_head_and_changes_no_response(wordy, batch_size, monkeypatch):
+    hparams, calls = {**golden_tiny.expected("mlp-plain")["hparams"], "batch_size": batch_size}, Counter()
     monkeypatch.setattr("refnet.model._CACHED_WEIGHTS", 5 * hparams["hidden_dim"])
     loaded = refnet.load(None, wordy, TINY / "vocab", **hparams)
     model, plain = loaded._model, loaded.settings
@@ -43,3 +48,18 @@ def test_guessing_saves_calls_of_the_word_head_and_changes_no_response(wordy, mo
             assert (ahead.score, ahead.confidence) == pytest.approx((without.score, without.confidence), abs=1e-4)
     assert calls["run_word_head", True] < calls["run_word_head", False]  # so some guesses were right
     assert calls["inference_step", True] > calls["inference_step", False]  # and some wrong
+
+
+def test_the_head_offers_one_more_word_for_each_that_a_guess_could_rule_out():
+    decision = Decision(np.float32([[1, 0, 0]]), np.zeros((1, 2)), np.zeros((1, 3)))
+    state = State(*np.zeros((3, 1, 2)))
+    model = Mock(
+        guesses=True, **{"guess_word.side_effect": [7, 8, STOP], "inference_step.return_value": (state, decision)}
+    )
+    model.run_word_head.side_effect = lambda _, rows, __, top: [np.full((len(rows), top), 0)]
+    steps = Lookahead(model, Mock(first_state=state), greedy=True)
+    offered = []
+    for token in (START, 7, 8):
+        steps.step([0], state, [token])
+        offered.append(steps.words([0], decision, top=2)[0].shape)
+    assert (offered, model.run_word_head.call_count, model.inference_step.call_count) == ([(1, 4)] * 3, 1, 3)

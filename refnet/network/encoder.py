@@ -63,7 +63,8 @@ def encode(inputs: Inputs, embed: Layer, drop: Layer, settings: Settings, recurr
         words = drop(words) + _pretrained_features(read, drop, settings)
     if settings.overlap_feature:
         words += _overlap_feature(background, context, settings)
-    with tf.control_dependencies([q.values]):  # four directions at once would share two cores unevenly
+    # Four directions at once would share two cores unevenly. More cores lose a little by waiting for the short context.
+    with tf.control_dependencies([q.values]):
         words = tf.identity(words)
     (m, mask), m_state = first_layer("background_encoder", words, background)
     if settings.matching_layer:

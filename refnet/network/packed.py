@@ -9,7 +9,7 @@ from refnet.backend import tf
 from refnet.network.loops import loop
 
 # From what is carried, what is given at this step, and what each row has at all steps: what to carry on, and outputs.
-Step = Callable[[Any, Any, Any], Tuple[Any, Sequence[tf.Tensor]]]
+Turn = Callable[[Any, Any, Any], Tuple[Any, Sequence[tf.Tensor]]]
 _each = tf.nest.map_structure
 
 
@@ -36,7 +36,7 @@ class Packed:
         return self.pack(tf.concat([first[:, None], self.unpack(tensor)], 1))
 
     def scan(
-        self, step: Step, carried: Any, given: Any, by_row: Any, outputs_like: Any, reverse: bool = False
+        self, step: Turn, carried: Any, given: Any, by_row: Any, outputs_like: Any, reverse: bool = False
     ) -> Tuple[Any, Any]:
         """What is carried at the end [B, ...], and the outputs [N, W]. It has no gradient.
 

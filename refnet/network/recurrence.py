@@ -33,7 +33,8 @@ class _Loop:
     def __init__(self, kernel: tf.Tensor, order: tf.Tensor) -> None:
         self._kernel, (self._size, self._width) = kernel, kernel.shape.as_list()
         length, self._examples = tf.unstack(tf.shape(order), 2)
-        copies = 1 + 1 // self._examples  # a lone example goes twice: TensorFlow is quicker with two rows than with one
+        # A lone example goes twice, since TensorFlow is quicker with two rows than with one. Only the first is read.
+        copies = 1 + tf.cast(tf.equal(self._examples, 1), tf.int32)
         self._order, self._back = tf.tile(order, [1, copies]), copies * tf.invert_permutation(tf.reshape(order, [-1]))
         self._rows, self._turns = copies * self._examples, length // STEPS_A_TURN
         self._by_turn, self._zeros = tf.reshape(self._order, [self._turns, -1]), zero_rows(self._rows, self._size)
@@ -66,7 +67,8 @@ class _Loop:
                 dzs.append(dz)
             return dc, dh, history.write(number, tf.concat(dzs[::-1], 0))
 
-        start = (self._zeros + tf.reshape(d_last_c, [-1, self._size]), self._zeros, self._history(self._width))
+        dc = self._zeros + tf.reshape(d_last_c, [-1, self._size])  # for both rows of a lone example
+        start = (dc, self._zeros, self._history(self._width))
         dz = self._by_position(loop(turn, start, self._turns, reverse=True)[-1])
         h_before = tf.concat([self._zeros, tf.gather(outputs, tf.reshape(self._order[:-1], [-1]))], 0)
         return dz, tf.matmul(tf.gather(h_before, self._back), dz, transpose_a=True)

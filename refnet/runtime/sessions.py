@@ -62,6 +62,7 @@ class Call:
 
     def __init__(self, session: tf.Session, feeds: Any, fetches: Any, targets: Sequence[tf.Operation] = ()) -> None:
         self.feeds = tf.nest.flatten(feeds)
+        # A fed tensor cannot be fetched as it is, and a handle is kept only if it is.
         self.fetches = [tf.identity(each) if each in self.feeds else each for each in tf.nest.flatten(fetches)]
         feed, fetch, target = ([each.name for each in group] for group in (self.feeds, self.fetches, targets))
 

@@ -41,8 +41,8 @@ class SavedModel(NamedTuple):
     threshold: Optional[float]  # the confidence below which it declines, if validation has chosen one
 
     def take_weights(self) -> checkpoints.Weights:
-        """Hands them over to a model, which makes its own copy. A second model gets them from the file."""
-        taken = dict(self.weights) or checkpoints.read(self.checkpoint)
+        """Hands them over to the one model that is made of this, so that they are freed once it has its copy."""
+        taken = dict(self.weights)
         self.weights.clear()
         return taken
 
