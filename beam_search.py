@@ -146,6 +146,8 @@ class Beam:
         """The parent's extensions by a word, from the candidates' predicted and copied parts. STOP is the first."""
         (predicted, copied), repeats = parts, Repeats(parent.tokens, self._settings)
         probabilities, may_stop = predicted + copied, len(parent.tokens) >= self._min_length
+        if self._only_quotes:  # any word would end it
+            probabilities[0] = switch[PREDICT] + switch[COPY]
         gains, skipped = _log(probabilities) + self._settings.word_reward, set() if may_stop else {STOP}
         for index in [0] if self._only_quotes else np.argsort(-probabilities, kind="stable"):
             if may_stop and self._is_unlikely(probabilities[index]) and parent.has_quoted:

@@ -87,8 +87,7 @@ class RefNet:
     def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
         """Each example with its response, in their order. Their teacher-forced losses are added to `losses`."""
         refuse_after_fork()
-        if self._closed:
-            raise UserError("the model has been closed: load it again")
+        self._refuse_if_closed()
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
         for batch, responses, loss_sums in self._answers(examples, bool(losses)):
@@ -120,8 +119,12 @@ class RefNet:
                     future.cancel()
 
     def _answer(self, batch: Batch, with_losses: bool) -> Answer:
-        with self._model.run_encoder(batch, with_losses) as encoded:
-            finished = beam_search(self._model, batch, encoded, self.settings)
+        try:
+            with self._model.run_encoder(batch, with_losses) as encoded:
+                finished = beam_search(self._model, batch, encoded, self.settings)
+        except Exception:
+            self._refuse_if_closed()  # by another thread
+            raise
         responses = []
         for row, hypotheses in enumerate(finished):
             p_answerable = float(encoded.p_answerable[row]) if self.settings.answerability else None
@@ -129,6 +132,10 @@ class RefNet:
             declined = best.confidence < self.settings.min_confidence
             responses.append(best.declined() if declined else best._replace(alternatives=others))
         return Answer(batch, responses, encoded.loss_sums)
+
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise UserError("the model has been closed: load it again") from None
 
     def restore(self, checkpoint: Path, weights: checkpoints.Weights) -> None:
         """Switches to a checkpoint of the same model. No other thread may be using it."""

@@ -1,6 +1,7 @@
 """The one table of settings and flags. The help page, the checks and what each mode accepts all follow from it."""
 
 import math
+from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Dict, Generic, Iterable, List, Mapping, NamedTuple, Optional, Sequence, Set, TypeVar
@@ -292,7 +293,8 @@ def with_role(*roles: str) -> List[str]:
 def checked(values: Mapping[str, Any], table: Mapping[str, Setting[Any]]) -> Dict[str, Any]:
     """The values, if the table has each and allows it."""
     for name in values.keys() - table.keys():
-        raise UserError(f"there is no setting called {name}")
+        close = "".join(f". Did you mean {other}?" for other in get_close_matches(name, table, 1))
+        raise UserError(f"there is no setting called {name}{close}")
     return {name: table[name].checked(name, value) for name, value in values.items()}
 
 

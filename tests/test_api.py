@@ -134,3 +134,11 @@ def test_batches_are_cut_evenly_and_never_larger_than_asked(examples, most):
     assert 1 <= size <= most
     assert math.ceil(examples / size) <= 2 * math.ceil(examples / (2 * most))
     assert examples <= most or -examples % (2 * size) < 2 * math.ceil(examples / (2 * most))
+
+
+def test_closing_a_model_in_the_middle_of_an_answer_says_so(monkeypatch):
+    model = golden_tiny.load("mlp-plain")
+    step = model._model.inference_step
+    monkeypatch.setattr(model._model, "inference_step", lambda *given: model.close() or step(*given))
+    with pytest.raises(refnet.UserError, match="has been closed"):
+        model.respond(BACKGROUND, CONTEXT)

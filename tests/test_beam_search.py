@@ -163,3 +163,16 @@ def test_an_unlikely_word_gives_way_to_a_quote_or_to_the_end(tiny_model):
     assert any(token.origin != "quoted" for response in usual for token in response.tokens)
     assert all(response.quotes and response.spans == response.response for response in careful)
     assert min(response.score for response in careful) > -30
+
+
+@pytest.mark.parametrize("width", [1, 4])
+def test_a_quote_alone_ends_as_readily_as_the_switcher_would_write(short, width):
+    weights = short._model.get_weights()
+    forced = {
+        DECODER + "calculate_switcher/Linear/Bias": [9, 0, 0],
+        "seq2seq/generation_decoding/v": -100 * np.eye(7)[STOP],
+    }
+    short._model.set_weights({**weights, **forced})
+    responses, _ = answers(searching(short, beam_size=width, actions="quote"))
+    short._model.set_weights(weights)
+    assert all(len(response.quotes) == 1 and response.score > -30 for response in responses)

@@ -12,17 +12,16 @@ from refnet.commands.answer_queue import AnswerQueue
 from refnet.commands.answering import Decoded, line_of
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
-from refnet.corpus.records import MAX_RECORD_CHARACTERS, records_in
+from refnet.corpus.records import MAX_RECORD_CHARACTERS, Record, records_in
 from refnet.corpus.turns import Reading
 from refnet.scoring.scorer import Scorer
-from refnet.settings import SEARCH, with_role
+from refnet.settings import DATA, SEARCH, TABLE, with_role
 from refnet.util import UserError, decoded, log
 
 _MAX_BODY_BYTES = 4 * MAX_RECORD_CHARACTERS
 _TOO_LONG = f"the body is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
 _METHODS = {"/": ("GET", "HEAD"), "/health": ("GET", "HEAD"), "/respond": ("POST",)}
 _HEADERS = [("X-Content-Type-Options", "nosniff"), ("X-Frame-Options", "DENY"), ("Cache-Control", "no-store")]
-_SEARCH_KEYS = set(with_role(SEARCH)) - {"actions"}  # a conversation may well have actions of its own
 Request = Mapping[str, Any]
 
 
@@ -54,6 +53,13 @@ def _body(request: Request) -> str:
     if len(text) > MAX_RECORD_CHARACTERS:
         raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _TOO_LONG)
     return text
+
+
+def _refuse_settings(record: Record) -> None:
+    """They would be passed over like any other key. A conversation may well have `actions` of its own."""
+    for name in with_role(DATA, SEARCH):
+        if record.has(name) and (not TABLE[name].choices or record.get(name) in TABLE[name].choices):
+            raise UserError(f"`{name}` is the same for all requests: start the server with --{name}")
 
 
 class WebApp:
@@ -115,9 +121,8 @@ class WebApp:
         if text.lstrip().startswith("["):
             raise UserError("the body must be one object in braces, not a list")
         records = list(records_in(text, "the body"))
-        settings = [key for record in records for key in record.keys if key in _SEARCH_KEYS]
-        if settings:
-            raise UserError(f"`{settings[0]}` is the same for all requests: start the server with --{settings[0]}")
+        for record in records:
+            _refuse_settings(record)
         turns = [turn for record in records for turn in questions(record, self._reading)]
         if len(turns) != 1:
             raise UserError(f"the body must be one JSON record with one question, and it has {len(turns):,}")

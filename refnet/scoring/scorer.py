@@ -169,8 +169,8 @@ def notes(scores: Mapping[str, Any]) -> List[str]:
         lines.append(f"{scores['found_spans']:,} of the gold spans are spans found by search, not given ones.")
     if "declined" in scores:
         lines.append(
-            f"It declined {counted(scores['declined'], 'turn')}, {scores['rightly_declined']:,} rightly. "
-            f"Only Answer F1 counts the {counted(scores['unanswerable'], 'turn')} without an answer."
+            f"Declined: {counted(scores['declined'], 'turn')}, {scores['rightly_declined']:,} of them rightly. "
+            f"Without an answer: {scores['unanswerable']:,}, which only Answer F1 counts."
         )
     return lines
 

@@ -116,9 +116,9 @@ def _create(flags: Flags) -> Experiment:
     _check_fit(data, train, vocab, settings)
     _refuse_idle_patience(settings, folder)
     if train.kept < _FEW_TURNS and not parent:
+        advice = "" if encoder else ", and --pretrained_encoder makes far more of few"
         log.warning(
-            f"{counted(train.kept, 'training turn')} will hardly teach the model to write: it takes a thousand or two. "
-            "With fewer, start from a trained model with --init_from, or decode with --actions=quote"
+            f"The model can learn little from {counted(train.kept, 'turn')}: it takes a thousand or two{advice}"
         )
 
     answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable > 0)

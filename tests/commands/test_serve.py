@@ -39,6 +39,7 @@ def app(tiny_model):
         ({"body": {**TURN, "context": {}}}, 400, "`context` must be text"),
         ({"body": {**TURN, "background": " "}}, 400, "the background is empty"),
         ({"body": {**TURN, "beam_size": 4}}, 400, "start the server with --beam_size"),
+        ({"body": {**TURN, "actions": "quote"}}, 400, "start the server with --actions"),
         ({"body": b" " * 10_000_001}, 413, "longer than the limit"),
         ({"CONTENT_LENGTH": "9" * 12}, 413, "longer than the limit"),
         ({"method": "GET"}, 405, "takes POST"),
@@ -46,7 +47,7 @@ def app(tiny_model):
         ({"HTTP_HOST": "localhost.example.com"}, 403, "Host header"),
         ({"HTTP_HOST": "localhost:1", "HTTP_ORIGIN": "http://localhost:2"}, 403, "another origin"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_mistake_gets_its_cause(app, request_, status, cause):
     found, answer = call(app, **request_)

@@ -46,7 +46,7 @@ def test_a_baseline_skips_what_it_has_no_part_for(raw, tmp_path):
             "4 spans of 4 in train cannot be quoted whole: raise --max_",
         ),
         ({"data_path": CASES / "untokenised.bin", "vocab_path": TINY / "vocab"}, "was never tokenised"),
-        ({"data_path": CASES / "long_spans.jsonl"}, "4 training turns will hardly teach the model to write"),
+        ({"data_path": CASES / "long_spans.jsonl"}, "can learn little from 4 turns"),
         ({"data_path": CASES / "partial_refs.jsonl", "vocab_path": TINY / "vocab"}, None),
         (
             {"data_path": CASES / "curly_twins.jsonl", "vocab_path": TINY / "vocab"},
