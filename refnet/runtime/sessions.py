@@ -1,6 +1,7 @@
 """Sessions, cheap calls into them, and tensors that stay on the device between calls."""
 
 import os
+import threading
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, Iterator, List, Optional, Sequence, Set, Tuple
@@ -71,11 +72,13 @@ class Call:
             options = CallableOptions(feed=feed, fetch=fetch, target=target, run_options=_run_options(spread))
             return session._make_callable_from_options(options)
 
-        self._prepared = prepared
+        self._prepared, self._preparing = prepared, threading.Lock()  # or two batches would each prepare it, in turn
         self._types = [tensor.dtype.as_numpy_dtype for tensor in self.feeds]
 
     def __call__(self, *values: Any, spread: bool = False) -> List[np.ndarray]:
-        return self._prepared(spread)(*map(np.asarray, values, self._types))
+        with self._preparing:
+            run = self._prepared(spread)
+        return run(*map(np.asarray, values, self._types))
 
 
 class Held:
