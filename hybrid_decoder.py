@@ -13,7 +13,7 @@ from refnet.backend import tf
 from refnet.corpus.vocabulary import STOP
 from refnet.network.encoder import Encoding
 from refnet.network.layers import project, small_variable, zero_rows
-from refnet.network.lstm import LstmState, lstm_step, lstm_variables
+from refnet.network.lstm import LstmState, gates_of, lstm_step, lstm_variables
 from refnet.network.packed import Packed
 from refnet.network.words import attention_on, cells_of, linear_of_few, softmax_at
 from refnet.settings import Settings
@@ -92,7 +92,7 @@ class Cell(NamedTuple):
         """Feeds one word's embedding [B, E] to each row."""
         x = tf.nn.xw_plus_b(tf.concat([word, state.attended], 1), *self.to_input)
         z = tf.nn.xw_plus_b(tf.concat([x, state.h], 1), *self.lstm)
-        state, attention = self.attend(lstm_step(z, state.c), sources)
+        state, attention = self.attend(lstm_step(gates_of(z, state.c.shape[1].value), state.c), sources)
         return Step(state, x, attention)
 
     def attend(self, state: LstmState, sources: Sources) -> Tuple[State, Tuple[tf.Tensor, ...]]:
@@ -224,23 +224,21 @@ class WordHead:
 
     def likeliest(self, top: tf.Tensor, decision: Decision, background: tf.Tensor) -> Tuple[tf.Tensor, ...]:
         """Words [B, C], with repeats: STOP, and at least the `top` likeliest. Then their predicted and copied parts."""
-        return self._candidates(
-            top, tf.nn.softmax(linear_of_few(decision.output, self._w, self._v)), decision, background
-        )
-
-    def guess(self, common: int, decision: Decision, background: tf.Tensor) -> tf.Tensor:
-        """The likeliest word [B] if only so many of the commonest could be predicted."""
-        softmax = tf.nn.softmax(tf.nn.xw_plus_b(decision.output, self._w[:, :common], self._v[:common]))
-        words, *parts = self._candidates(1, tf.pad(softmax, [[0, 0], [0, self._size - common]]), decision, background)
-        return tf.gather_nd(words, cells_of(tf.argmax(tf.add(*parts), 1)[:, None]))[:, 0]
-
-    def _candidates(
-        self, top: Any, softmax: tf.Tensor, decision: Decision, background: tf.Tensor
-    ) -> Tuple[tf.Tensor, ...]:
+        softmax = tf.nn.softmax(linear_of_few(decision.output, self._w, self._v))
         # A word outside the background can only be predicted, so these candidates hold the likeliest.
         best = tf.cast(tf.nn.top_k(softmax, tf.minimum(top, self._size)).indices, tf.int64)
         words = tf.concat([tf.zeros_like(best[:, :1]) + STOP, best, *[background] * self._copies], 1)
         return (words, *self._parts(words, tf.gather_nd(softmax, self._cells(words)), decision, background))
+
+    def guess(self, common: int, decision: Decision, background: tf.Tensor) -> tf.Tensor:
+        """Roughly the likeliest word [B], as if only so many of the commonest could be predicted."""
+        softmax = tf.nn.softmax(tf.nn.xw_plus_b(decision.output, self._w[:, :common], self._v[:common]))
+        others = self._size - common + tf.shape(background)[1]
+        by_word = tf.pad(decision.switch[:, PREDICT, None] * softmax, [[0, 0], [0, others]])
+        if self._copies:
+            copied = decision.switch[:, COPY, None] * decision.attention
+            by_word = tf.tensor_scatter_add(by_word, cells_of(background), copied)
+        return tf.nn.top_k(by_word).indices[:, 0]
 
     def _cells(self, words: tf.Tensor) -> tf.Tensor:
         return cells_of(tf.minimum(words, self._size - 1))

@@ -36,21 +36,21 @@ def lstm_variables(input_size: int, size: int, init_mag: float) -> Tuple[tf.Tens
     return kernel, bias + per_gate(size, f=1)
 
 
-def _gates(z: tf.Tensor, size: int) -> Gates:
+def gates_of(z: tf.Tensor, size: int) -> Gates:
+    """The gates, from z = [x; h] kernel + bias."""
     i, j, f, o, _ = tf.split(z, [size] * 4 + [z.shape[1].value - 4 * size], axis=1)
     return Gates(tf.sigmoid(i), tf.tanh(j), tf.sigmoid(f), tf.sigmoid(o))
 
 
-def lstm_step(z: tf.Tensor, c: tf.Tensor) -> LstmState:
-    """The next state, from z = [x; h] kernel + bias."""
-    gates = _gates(z, c.shape[1].value)
+def lstm_step(gates: Gates, c: tf.Tensor) -> LstmState:
+    """The next state."""
     c = c * gates.f + gates.i * gates.j
     return LstmState(c, gates.o * tf.tanh(c))
 
 
-def slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The derivatives of `lstm_step`, for any number of steps at once: dh/dc, dc/dc_before, and for z gate by gate."""
-    i, j, f, o = _gates(z, c_before.shape[1].value)
+def slopes(gates: Gates, c_before: tf.Tensor, spare: Sequence[tf.Tensor] = ()) -> Tuple[tf.Tensor, ...]:
+    """The derivatives of a step, for any number of steps at once: dh/dc, dc/dc_before, and for z gate by gate."""
+    i, j, f, o = gates
     tanh_c = tf.tanh(c_before * f + i * j)
     sigmoid_slope, tanh_slope = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
     by_gate = [
@@ -59,7 +59,7 @@ def slopes(z: tf.Tensor, c_before: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor, tf.
         sigmoid_slope(y=f, dy=c_before),
         sigmoid_slope(y=o, dy=tanh_c),
     ]
-    return tanh_slope(y=tanh_c, dy=o), f, tf.concat([*by_gate, z[:, 4 * c_before.shape[1].value :]], 1)
+    return tanh_slope(y=tanh_c, dy=o), f, tf.concat([*by_gate, *spare], 1)
 
 
 def step_back(

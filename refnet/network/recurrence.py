@@ -8,7 +8,8 @@ from typing import Any, Callable, List, Sequence, Tuple
 from refnet.backend import Defun, tf
 from refnet.network.layers import zero_rows
 from refnet.network.loops import loop
-from refnet.network.lstm import lstm_step, slopes, step_back
+from refnet.network.lstm import Gates, gates_of, lstm_step, slopes, step_back
+from refnet.runtime.graph import make_lean
 
 STEPS_A_TURN = 8
 # Unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few cache sets, which
@@ -33,54 +34,61 @@ class _Loop:
     def __init__(self, kernel: tf.Tensor, order: tf.Tensor) -> None:
         self._kernel, (self._size, self._width) = kernel, kernel.shape.as_list()
         length, self._examples = tf.unstack(tf.shape(order), 2)
-        # A lone example goes twice, since TensorFlow is quicker with two rows than with one. Only the first is read.
+        # A lone example goes twice, since TensorFlow is quicker with two rows than with one. Both give the same.
         copies = 1 + tf.cast(tf.equal(self._examples, 1), tf.int32)
-        self._order, self._back = tf.tile(order, [1, copies]), copies * tf.invert_permutation(tf.reshape(order, [-1]))
-        self._rows, self._turns = copies * self._examples, length // STEPS_A_TURN
-        self._by_turn, self._zeros = tf.reshape(self._order, [self._turns, -1]), zero_rows(self._rows, self._size)
+        self._order, self._rows, self._turns = order, copies * self._examples, length // STEPS_A_TURN
+        self._by_turn = tf.reshape(tf.tile(order, [1, copies]), [self._turns, -1])
+        self._zeros = zero_rows(self._rows, self._size)
 
     def forward(self, projected: tf.Tensor, remember: bool) -> Sequence[Any]:
-        """The outputs and the last c; then, if it is to `remember` them, each turn's z and the c before it."""
+        """The outputs and the last c; then, if it is to `remember` them, each step's gates and the c before it."""
 
-        def turn(number: tf.Tensor, c: tf.Tensor, h: tf.Tensor, *histories: Any) -> Tuple[Any, ...]:
-            steps = []
-            for given in _by_step(self._of_turn(number, projected)):
-                z, c_before = tf.matmul(h, self._kernel) + given, c
-                c, h = lstm_step(z, c)
-                steps.append((h, z, c_before))
-            return (c, h, *(each.write(number, tf.concat(parts, 0)) for each, parts in zip(histories, zip(*steps))))
+        def turn(number: tf.Tensor, c: tf.Tensor, h: tf.Tensor, outputs: tf.Tensor, *histories: Any) -> Tuple[Any, ...]:
+            positions, steps = tf.gather(self._by_turn, number), []
+            for given in _by_step(tf.gather(projected, positions)):
+                gates, c_before = gates_of(tf.matmul(h, self._kernel) + given, self._size), c
+                c, h = lstm_step(gates, c)
+                steps.append((h, *gates, c_before))
+            hs, *to_remember = zip(*steps)
+            written = (history.write(number, tf.concat(parts, 0)) for history, parts in zip(histories, to_remember))
+            return (c, h, _filled(outputs, positions, hs), *written)
 
-        histories = map(self._history, (self._size, self._width, self._size) if remember else (self._size,))
-        last_c, _, hs, *remembered = loop(turn, (self._zeros, self._zeros, *histories), self._turns, reverse=False)
-        return (self._by_position(hs), last_c[: self._examples], *remembered)
+        kept = len(Gates._fields) + 1 if remember else 0
+        histories = (tf.TensorArray(tf.float32, self._turns, element_shape=[None, self._size]) for _ in range(kept))
+        start = (self._zeros, self._zeros, _unfilled(projected, self._size), *histories)
+        last_c, _, outputs, *remembered = loop(turn, start, self._turns, reverse=False)
+        return (outputs, last_c[: self._examples], *remembered)
 
     def backward(self, went: Sequence[Any], d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
         """The gradients of `projected` and the kernel. The loop carries only dc and dh."""
-        (outputs, _, zs, cs), d_spare = went, zero_rows(self._rows, SPARE)
+        outputs, _, *histories = went
+        spare, d_spare = zero_rows(STEPS_A_TURN * self._rows, SPARE), zero_rows(self._rows, SPARE)
         transposed = tf.transpose(self._kernel)  # twice as fast in the loop as transpose_b
 
-        def turn(number: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, history: Any) -> Tuple[Any, ...]:
-            parts, dzs = (self._of_turn(number, d_outputs), *slopes(zs.read(number), cs.read(number))), []
+        def turn(number: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, d_projected: tf.Tensor) -> Tuple[tf.Tensor, ...]:
+            positions, dzs = tf.gather(self._by_turn, number), []
+            *gates, c_before = (history.read(number) for history in histories)
+            parts = (tf.gather(d_outputs, positions), *slopes(Gates(*gates), c_before, [spare]))
             for d_output, *its_slopes in reversed(list(zip(*map(_by_step, parts)))):
                 dz, dc = step_back(dc, dh + d_output, its_slopes, [d_spare])
                 dh = tf.matmul(dz, transposed)
                 dzs.append(dz)
-            return dc, dh, history.write(number, tf.concat(dzs[::-1], 0))
+            return dc, dh, _filled(d_projected, positions, dzs[::-1])
 
         dc = self._zeros + tf.reshape(d_last_c, [-1, self._size])  # for both rows of a lone example
-        start = (dc, self._zeros, self._history(self._width))
-        dz = self._by_position(loop(turn, start, self._turns, reverse=True)[-1])
-        h_before = tf.concat([self._zeros, tf.gather(outputs, tf.reshape(self._order[:-1], [-1]))], 0)
-        return dz, tf.matmul(tf.gather(h_before, self._back), dz, transpose_a=True)
+        d_projected = loop(turn, (dc, self._zeros, _unfilled(d_outputs, self._width)), self._turns, reverse=True)[-1]
+        h_before = tf.pad(tf.gather(outputs, tf.reshape(self._order[:-1], [-1])), [[self._examples, 0], [0, 0]])
+        h_before = tf.gather(h_before, tf.invert_permutation(tf.reshape(self._order, [-1])))
+        return d_projected, tf.matmul(h_before, d_projected, transpose_a=True)
 
-    def _history(self, columns: int) -> tf.TensorArray:
-        return tf.TensorArray(tf.float32, self._turns, element_shape=[None, columns])
 
-    def _by_position(self, history: tf.TensorArray) -> tf.Tensor:
-        return tf.gather(tf.reshape(history.stack(), [-1, history.element_shape[1].value]), self._back)
+def _unfilled(like: tf.Tensor, width: int) -> tf.Tensor:
+    return tf.raw_ops.Empty(shape=[tf.shape(like)[0], width], dtype=tf.float32)
 
-    def _of_turn(self, number: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-        return tf.gather(positions, tf.gather(self._by_turn, number))
+
+def _filled(rows: tf.Tensor, positions: tf.Tensor, steps: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Writes a turn's results where they belong, in place and while they are in the cache."""
+    return tf.raw_ops.InplaceUpdate(x=rows, i=positions, v=tf.concat(steps, 0))
 
 
 def _by_step(tensor: tf.Tensor) -> List[tf.Tensor]:
@@ -103,6 +111,7 @@ def _shared(size: int) -> Recurrence:
 
     @Defun(tf.float32, tf.float32, tf.int32, noinline=True, shape_func=lambda _: [[None, size]] * 2)
     def recurrence(projected: tf.Tensor, kernel: tf.Tensor, order: tf.Tensor) -> Sequence[tf.Tensor]:
+        make_lean(tf.get_default_graph())
         projected.set_shape([None, 4 * size + SPARE])
         kernel.set_shape([size, 4 * size + SPARE])
         return _Loop(kernel, order).forward(projected, remember=False)

@@ -12,7 +12,7 @@ from refnet.attention_util import additive_gradients, dot_products, weighted_sum
 from refnet.backend import tf
 from refnet.hybrid_decoder import Attention, Cell, Source, Sources, State, Step, hybrid_decoder
 from refnet.network.layers import linear_gradients
-from refnet.network.lstm import slopes, step_back
+from refnet.network.lstm import gates_of, slopes, step_back
 from refnet.network.packed import Packed
 
 _each = tf.nest.map_structure
@@ -68,7 +68,7 @@ def _gradients(
         return (State(d_c, d_h, d_attended), _each(tf.add, d_keys, more_d_keys)), outputs
 
     carried = _each(tf.zeros_like, (first, tuple(source.keys for source in sources)))
-    given = (d_steps, steps.attention, queries, slopes(z, before.c))
+    given = (d_steps, steps.attention, queries, slopes(gates_of(z, now.c.shape[1].value), before.c))
     vs = tuple(tuple(query for _ in attention.v) for attention, query in zip(cell.attentions, queries))
     like = (words, words, z, queries, vs, steps.attention, queries)
     (d_first, d_keys), outputs = packed.scan(turn, carried, given, sources, like, reverse=True)

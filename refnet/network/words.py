@@ -41,7 +41,9 @@ def softmax_at(output: tf.Tensor, matrix: tf.Tensor, bias: tf.Tensor, cells: tf.
             # d p_c / d logit_w = -p_c (p_w - [w = c]). The factor goes on the small side of each product.
             factor, errors = -d_picked * picked, tf.tensor_scatter_sub(softmax, cells, tf.ones_like(picked))
             d_weights = tf.matmul(tf.concat([factor * output, factor], 1), errors, transpose_a=True)
-            return factor * tf.matmul(errors, matrix, transpose_b=True), d_weights[:-1], d_weights[-1]
+            flat = tf.reshape(d_weights, [-1])  # whose first part is not copied, as its first rows would be
+            d_matrix, d_bias = flat[: -bias.shape[0].value], flat[-bias.shape[0].value :]
+            return factor * tf.matmul(errors, matrix, transpose_b=True), tf.reshape(d_matrix, matrix.shape), d_bias
 
         return picked, gradient
 

@@ -11,7 +11,7 @@ import numpy as np
 from refnet.backend import CallableOptions, tf
 from refnet.runtime.cores import cores
 from refnet.runtime.devices import USE_THE_CPU, Gpu, choose_gpu, confined_to, device_warning
-from refnet.runtime.graph import LeanGraph
+from refnet.runtime.graph import make_lean
 from refnet.util import UserError, log
 
 # Or a process's first session would set the threads of all, and with them the order of sums.
@@ -39,7 +39,7 @@ def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     try:
-        session = tf.Session(graph=LeanGraph(), config=config)
+        session = tf.Session(graph=make_lean(tf.Graph()), config=config)
     except tf.errors.OpError as error:
         if not chosen:
             raise
