@@ -235,7 +235,7 @@ class Model:
         self, encoded: Encoded, rows: Sequence[int], state: State, tokens: Sequence[int]
     ) -> Tuple[State, Decision]:
         """Feeds one token to each row."""
-        c, h, attended, *decision = self._on_rows(self._step, encoded, (rows, *state, tokens))
+        c, h, attended, *decision = self._on_rows(self._step, encoded, (rows, *state, tokens), large=len(rows) > 1)
         return State(c, h, attended), Decision(*decision)
 
     def run_word_head(
@@ -251,7 +251,7 @@ class Model:
 
     def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
-        return self._on_rows(self._spans, encoded, (rows, decision.output))
+        return self._on_rows(self._spans, encoded, (rows, decision.output), large=len(rows) > 1)
 
 
 def _global_step() -> tf.Variable:

@@ -100,11 +100,11 @@ class RefNet:
 
     def _answers(self, examples: Examples, with_losses: bool) -> Iterator[Answer]:
         """Each batch's answer, with several under way at once."""
+        if 0 < len(examples) <= self.settings.batch_size:  # with no thread to wait for
+            yield self._answer(Batch(list(examples), self.vocab, self.settings, reader=self._reader), with_losses)
+            return
         settings = self.settings.replace(batch_size=_even_size(len(examples), self.settings.batch_size))
         batches = Batcher(examples, self.vocab, settings, reader=self._reader)
-        if len(examples) <= settings.batch_size:
-            yield from (self._answer(batch, with_losses) for batch in batches)
-            return
         with ThreadPoolExecutor(self.streams) as pool:
             under_way: Deque["Future[Answer]"] = deque()
             try:
