@@ -225,9 +225,10 @@ class Model:
         rows, spread = by_row[0], large and self._held.leaves_a_core
         everyone = len(rows) <= self._rows and list(rows) == list(range(len(encoded.p_answerable)))
         where = (*encoded.handles, everyone)
+        size = self._rows if len(rows) <= len(encoded.p_answerable) else self._rows // 2  # a beam's are all copies
         parts = [
-            call(*where, *(array[start : start + self._rows] for array in by_row), *shared, spread=spread)
-            for start in range(0, len(rows), self._rows)
+            call(*where, *(array[start : start + size] for array in by_row), *shared, spread=spread)
+            for start in range(0, len(rows), size)
         ]
         return parts[0] if len(parts) == 1 else list(map(np.concatenate, zip(*parts)))
 
