@@ -192,12 +192,12 @@ class Model:
         return dict(self.session.run(self.variables))
 
     def feed(self, batch: Batch) -> Dict[tf.Tensor, Any]:
-        """The batch's arrays; in training, this worker's rows with the whole batch's counts."""
+        """For a training step: this worker's rows of the batch, with the whole batch's counts."""
         share = self._workers.share(len(batch.examples))
         # A worker without rows must still join the others' sums, so it runs one that is not counted.
         arrays = (array[share or [0]] for array in tf.nest.flatten(batch.arrays))
         feed = dict(zip(tf.nest.flatten(self._inputs), arrays))
-        return {**feed, self._counts: batch.counts, self._counted: bool(share)} if self._training else feed
+        return {**feed, self._counts: batch.counts, self._counted: bool(share)}
 
     def run_train_step(self, batch: Batch) -> Dict[str, float]:
         """Updates the weights and returns the losses from before the update."""

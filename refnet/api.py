@@ -39,8 +39,6 @@ class Answer(NamedTuple):
 
 def _even_size(examples: int, most: int) -> int:
     """The size of batch that gives each stream the same work, so that none waits at the end. It ignores the cores."""
-    if examples <= most:
-        return most
     rounds = math.ceil(examples / (_MOST_STREAMS * most))
     return math.ceil(examples / (_MOST_STREAMS * rounds))
 
@@ -100,7 +98,9 @@ class RefNet:
 
     def _answers(self, examples: Examples, with_losses: bool) -> Iterator[Answer]:
         """Each batch's answer, with several under way at once."""
-        if 0 < len(examples) <= self.settings.batch_size:  # with no thread to wait for
+        if len(examples) == 0:
+            return
+        if len(examples) <= self.settings.batch_size:  # with no thread to wait for
             yield self._answer(Batch(list(examples), self.vocab, self.settings, reader=self._reader), with_losses)
             return
         settings = self.settings.replace(batch_size=_even_size(len(examples), self.settings.batch_size))
