@@ -19,7 +19,7 @@ from refnet.storage.new_experiment import open_for_training
 from refnet.util import log
 
 ROOT = Path(__file__).parent.parent
-CASES, FORMAT_1 = ROOT / "tests" / "cases", ROOT / "tests" / "format_1"
+CASES, FORMAT_1, FORMAT_2 = (ROOT / "tests" / name for name in ("cases", "format_1", "format_2"))
 COMMAND = [sys.executable, str(ROOT / "run_summarization.py")]
 SMALL = {"hidden_dim": 8, "emb_dim": 8, "matching_layer": False, "batch_size": 4, "max_dec_steps": 12}
 

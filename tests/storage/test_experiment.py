@@ -4,7 +4,7 @@ import pytest
 
 import refnet
 from golden_tiny import TINY
-from helpers import FORMAT_1, fails, named, read_json, read_lines, succeeds
+from helpers import FORMAT_1, FORMAT_2, decoded, fails, named, read_json, read_lines, succeeds
 from refnet.settings import Settings
 from refnet.storage import checkpoints
 from refnet.storage.experiment import KEEP_UNSCORED, Experiment, Origin, sole_trainer
@@ -76,6 +76,26 @@ def test_format_1_opens_whole(tmp_path):
     assert len(read_json(root / "validation.json")["epochs"]) == 2
     released = read_json(FORMAT_1 / "experiment/experiment.json")
     assert read_json(root / "experiment.json") == {**released, "settings": {**released["settings"], "epoch_num": 2}}
+
+
+@pytest.mark.parametrize("name", ["plain", "read"])
+def test_format_2_opens_whole(tmp_path, name):
+    """`format_2` was written by release 2.0.0 and must never be written again."""
+    root = shutil.copytree(FORMAT_2 / name, tmp_path / name)
+    assert (
+        refnet.load(root).settings.min_confidence == read_json(root / "validation.json")["epochs"][0]["min_confidence"]
+    )
+    lines, _ = decoded(root, tmp_path / "out", min_confidence=0)
+    released = read_lines(FORMAT_2 / f"{name}.output.jsonl")
+    assert len(lines) == len(released) == 4
+    for new, old in zip(lines, released):
+        assert all(new.get(key) == old.get(key) for key in ("text", "quotes", "window", "references"))
+        assert new["confidence"] == pytest.approx(old["confidence"], abs=1e-3)
+    assert "Resuming" in succeeds("train", data_path=FORMAT_2 / "prepared", epoch_num=2, **named(root)).err
+    ours, theirs = (
+        read_json(path)["epochs"][1] for path in (root / "validation.json", FORMAT_2 / f"{name}.resumed.json")
+    )
+    assert ours["total_loss"] == pytest.approx(theirs["total_loss"], abs=1e-4)
 
 
 def test_a_folder_of_experiments_or_a_bare_name_leads_to_the_right_path(experiment):
