@@ -1,11 +1,12 @@
 """The folder that `decode`, `score` or `compare` fills. It appears whole, and replaces only the same job's results."""
 
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Iterator, Mapping, NamedTuple, Optional, Sequence
 
 from refnet.storage.ownership import SOURCE_SHAPE, Source, refuse_unless_free
-from refnet.util import UserError, is_within, publishing, read_json, write_json
+from refnet.util import UserError, digest, is_within, publishing, read_json, write_json
 
 OUTPUT, SCORES, REPORT = "output.jsonl", "scores.json", "report.html"
 HYPOTHESES, REFERENCES = "hypotheses.txt", "references.txt"
@@ -61,14 +62,23 @@ def results_folder(folder: Path, job: Job, names: Sequence[str]) -> Iterator[Pat
         yield staging
 
 
+@lru_cache(maxsize=None)
+def _code() -> str:
+    """A fingerprint of RefNet's own source, which people edit between runs."""
+    files = sorted(Path(__file__).parent.parent.rglob("*"))
+    return digest(path for path in files if path.suffix in (".py", ".html", ".js", ".css", ".csv") and path.is_file())
+
+
 def _record(job: Job) -> Mapping[str, Any]:
-    return {**job.input._asdict(), "variant": job.variant, "model": job.model and job.model._asdict(), "mode": job.mode}
+    model = job.model and job.model._asdict()
+    return {**job.input._asdict(), "variant": job.variant, "model": model, "mode": job.mode, "code": _code()}
 
 
 def is_done(folder: Path, job: Job, name: str = OUTPUT) -> bool:
-    """Whether the folder has the results of this very input and checkpoint."""
+    """Whether the folder has the results of this very input, checkpoint and source code."""
     if not (folder / name).exists() or not (folder / _RECORD).exists():
         return False
     record = read_json(folder / _RECORD, _SHAPE)
     by_other = record.get("model") and job.model and record["model"]["digest"] != job.model.digest
-    return (record["digest"], record.get("variant")) == (job.input.digest, job.variant) and not by_other
+    made_from = record["digest"], record.get("variant"), record.get("code")
+    return made_from == (job.input.digest, job.variant, _code()) and not by_other

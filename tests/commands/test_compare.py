@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from helpers import contents, fails, read_json, succeeds, write_lines
+from helpers import ROOT, contents, fails, read_json, succeeds, write_lines
+from refnet.storage import results
 
 NAME = "a_b & 100% #1 {x} ^~\\ <b>|é 你好 [*]"
 LINES = [
@@ -44,6 +45,23 @@ def test_an_experiment_is_decoded_once(experiment, tmp_path):
     decoded = contents(experiment)
     assert row["bleu"]["mean"] == read_json(next(experiment.glob("decode/*/scores.json")))["bleu"]
     assert "Decoding" not in succeeds("compare", runs=experiment).err and contents(experiment) == decoded
+
+
+def test_an_experiment_is_decoded_again_by_other_code_and_named_results_are_not(experiment, monkeypatch):
+    succeeds("compare", runs=experiment)
+    monkeypatch.setattr("refnet.storage.results._code", lambda: "edited")
+    assert "Decoding" not in succeeds("compare", runs=next(experiment.glob("decode/*"))).err
+    assert "Decoding" in succeeds("compare", runs=experiment).err
+    assert "Decoding" not in succeeds("compare", runs=experiment).err
+
+
+def test_the_source_is_told_apart_by_an_edit_to_one_of_the_eight_scripts(tmp_path, monkeypatch):
+    copy = shutil.copytree(ROOT / "refnet", tmp_path / "refnet")
+    unedited = results._code()
+    monkeypatch.setattr(results, "__file__", str(copy / "storage" / "results.py"))
+    assert results._code.__wrapped__() == unedited
+    (copy / "beam_search.py").write_text("raise SystemExit")
+    assert results._code.__wrapped__() != unedited
 
 
 def test_any_name_is_text_in_each_form(tmp_path):
