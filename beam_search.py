@@ -15,6 +15,7 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Se
 import numpy as np
 
 from refnet.batcher import Batch
+from refnet.corpus.subsequences import ngrams
 from refnet.corpus.vocabulary import START, STOP
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision
 from refnet.lookahead import Lookahead
@@ -87,7 +88,7 @@ class Repeats:
     def __init__(self, tokens: Tuple[int, ...], settings: Settings) -> None:
         self.mild = settings.avoid_loops and not settings.no_repeat_ngram
         self._tokens, self.n = tokens, _LOOP_RUN if self.mild else settings.no_repeat_ngram
-        self._seen = set(zip(*(tokens[start:] for start in range(self.n))))
+        self._seen = set(ngrams(tokens, self.n))
 
     def first(self, more: Sequence[int]) -> Optional[int]:
         """The index of the first token in `more` that would break it."""

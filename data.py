@@ -48,6 +48,11 @@ class Example(NamedTuple):
         """Whether it is from a user's own conversations, and so has a window where Holl-E's is cut."""
         return bool(self.source) and not self.holl_e
 
+    @property
+    def text(self) -> str:
+        """The background as it was written, or its tokens where that is not known."""
+        return self.source or " ".join(self.background)
+
     def as_published(self) -> "Example":
         """Only what the published code's records have."""
         return Example(**{name: getattr(self, name) for name in self._fields[:_PUBLISHED_FIELDS]})

@@ -23,7 +23,7 @@ setup(
     python_requires=">=3.6.1,<3.9",
     py_modules=["attention_util"],
     packages=find_packages(include=["refnet", "refnet.*"]),
-    package_data={"refnet.scoring": ["published_scores.csv"], "refnet.scoring.pages": ["*.html", "*.css", "*.js"]},
+    package_data={"refnet.scoring": ["published_scores.csv"], "refnet.web": ["*.html", "*.css", "*.js"]},
     install_requires=requirements("requirements.txt"),
     extras_require={
         "horovod": ["horovod==0.28.1"],

@@ -129,8 +129,7 @@ class RefNet:
         for row, hypotheses in enumerate(finished):
             p_answerable = float(encoded.p_answerable[row]) if self.settings.answerability else None
             best, *others = (describe(each, batch, row, p_answerable) for each in hypotheses[: self.settings.n_best])
-            declined = best.confidence < self.settings.min_confidence
-            responses.append(best.declined() if declined else best._replace(alternatives=others))
+            responses.append(best._replace(alternatives=others).at_threshold(self.settings.min_confidence))
         return Answer(batch, responses, encoded.loss_sums)
 
     def _refuse_if_closed(self) -> None:

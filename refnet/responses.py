@@ -47,13 +47,16 @@ class Response(NamedTuple):
     confidence: float = 1.0
     answerable: bool = True  # false if the model declined
     window: Optional[Tuple[int, int]] = None  # the characters of the background that were read, if not all
+    withheld: Any = None  # if it declined, the Response that it would have given
 
     def __str__(self) -> str:
         return self.text
 
-    def declined(self) -> "Response":
-        """What is given in its place when its confidence is too low."""
-        return Response("", [], "", "", [], self.score, [], (), self.confidence, False, self.window)
+    def at_threshold(self, min_confidence: float) -> "Response":
+        """The rule for declining: this response, or an empty one if its confidence is lower."""
+        if self.confidence >= min_confidence:
+            return self
+        return Response("", [], "", "", [], self.score, [], (), self.confidence, False, self.window, self)
 
     def marked(self, before: str, after: str) -> str:
         """The text with these marks around each quote."""
@@ -100,7 +103,7 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optio
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
     background = example.background[: len(batch.backgrounds[row])]
-    source = example.source or " ".join(background)
+    source = example.text
     offsets = token_offsets(source, background)
     partly_read = example.shortened or len(background) < len(example.background)
     attention = iter(_strongest(hypothesis.attention, len(background)))

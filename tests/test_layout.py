@@ -10,8 +10,10 @@ from helpers import ROOT
 LAYERS = [
     "run_summarization",
     "commands",
+    "web",
     "api",
     "storage",
+    "output",
     "responses scoring",
     "beam_search lookahead span_choice",
     "model pretrained",

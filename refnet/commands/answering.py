@@ -1,74 +1,17 @@
-"""One pass of a model over a data set, and each answer as the scores and `output.jsonl` see it."""
+"""One pass of a model over a data set, with its scores."""
 
-from typing import Any, Counter, Dict, Iterator, Mapping, NamedTuple, Optional
+from typing import Any, Counter, Dict, Iterator, Mapping, Optional
 
-from refnet.api import RefNet, Response
-from refnet.corpus.examples import last_turn
-from refnet.data import Dataset, Example
+from refnet.api import RefNet
+from refnet.data import Dataset
 from refnet.model import Losses
+from refnet.output import Decoded, line_of
 from refnet.progress import Progress
-from refnet.scoring.lines import Line
 from refnet.scoring.references import MultiReferences
 from refnet.scoring.scorer import Scorer
 from refnet.util import log
 
 _MONOTONOUS_SHARE, _MONOTONOUS_LEAST = 0.8, 8
-
-
-def line_of(example: Example, response: Response) -> Line:
-    """What the scores read."""
-    return Line(
-        example.example_id,
-        response.response.split(),
-        response.spans.split(),
-        response.text,
-        response.answerable,
-        example.response or (),
-        example.span,
-        example.span_found,
-        example.response_text or " ".join(example.response or ()),
-        example.references,
-        example.reference_spans,
-        example.answerable,
-    )
-
-
-def _question(example: Example) -> str:
-    """The context's last turn, as it was written if that is known."""
-    if example.turns:
-        return example.turns[-1]
-    return " ".join(last_turn(example)) if example.context else ""
-
-
-def _answer_fields(response: Response) -> Dict[str, Any]:
-    names = ("response", "spans", "actions", "text", "score", "confidence", "answerable")
-    return {**{name: getattr(response, name) for name in names}, "quotes": [q._asdict() for q in response.quotes]}
-
-
-class Decoded(NamedTuple):
-    example: Example
-    response: Response
-    scores: Dict[str, float]
-
-    def fields(self, n_best: bool) -> Dict[str, Any]:
-        """Its line of `output.jsonl`."""
-        example, response = self.example, self.response
-        fields = {"example_id": example.example_id, **_answer_fields(response)}
-        if example.response:
-            fields.update(reference=" ".join(example.response), reference_span=" ".join(example.span))
-        optional = {
-            "question": _question(example),
-            "window": response.window,
-            "span_found": example.span_found,
-            "reference_text": example.response_text,
-            "references": example.references,
-            "reference_spans": example.reference_spans,
-            "n_best": n_best and [_answer_fields(each) for each in (response, *response.alternatives)],
-        }
-        fields.update({name: value for name, value in optional.items() if value})
-        if example.answerable is not None:
-            fields["reference_answerable"] = example.answerable
-        return {**fields, **self.scores}
 
 
 class Evaluation:

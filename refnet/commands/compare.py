@@ -9,7 +9,6 @@ from refnet.commands.decode import Decoding
 from refnet.scoring import tables
 from refnet.scoring.comparison import Comparison, Run, System, compare
 from refnet.scoring.lines import read_lines
-from refnet.scoring.pages.compare import compare_page
 from refnet.scoring.references import multi_references, splitter
 from refnet.settings import Flags
 from refnet.storage import results
@@ -18,6 +17,7 @@ from refnet.storage.history import deciding_score
 from refnet.storage.ownership import Source
 from refnet.storage.results import OUTPUT, Job
 from refnet.util import UserError, write_json
+from refnet.web.compare import compare_page
 
 TABLE = "table.json"
 FILES = (TABLE, "table.md", "table.tex", "compare.html")

@@ -9,7 +9,6 @@ from refnet.api import RefNet
 from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import Reading
-from refnet.scoring.pages.report import Report
 from refnet.scoring.references import MultiReferences, multi_references
 from refnet.scoring.scorer import table
 from refnet.settings import DATA, SEARCH, Flags, Settings, with_role
@@ -21,6 +20,7 @@ from refnet.storage.prepared import as_dataset
 from refnet.storage.results import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, Job
 from refnet.storage.saved_model import SavedModel
 from refnet.util import UserError, log, write_json
+from refnet.web.report import Report
 
 _DECODING = with_role(DATA, SEARCH)  # what changes the responses of given weights
 _FILES = (OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT)

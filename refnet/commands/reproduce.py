@@ -8,11 +8,11 @@ from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
 from tqdm import tqdm
 
 from refnet.commands import compare, train
-from refnet.commands.answering import Decoded
 from refnet.commands.decode import Decoding
 from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
 from refnet.data import Dataset, Example
+from refnet.output import Decoded
 from refnet.responses import Response
 from refnet.runtime.workers import Workers
 from refnet.scoring import comparison, published, tables

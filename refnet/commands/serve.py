@@ -4,12 +4,12 @@ import threading
 from typing import Any
 
 from refnet.api import RefNet
-from refnet.commands.answer_queue import MAX_WAITING
-from refnet.commands.web_app import WebApp, is_loopback
-from refnet.scoring.pages.chat import chat_page
 from refnet.settings import Flags
 from refnet.storage import saved_model
 from refnet.util import UserError, log, needing_extra
+from refnet.web.answer_queue import MAX_WAITING
+from refnet.web.app import WebApp, is_loopback
+from refnet.web.chat import chat_page
 
 # Each connection under way has a thread. These many can be slow, or wait for the model, before another has to queue.
 _THREADS = 3 * MAX_WAITING

@@ -1,15 +1,18 @@
 """Score the end-of-epoch checkpoints not yet scored, and mark the best."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
 
 from refnet.api import RefNet
-from refnet.commands.answering import Evaluation, line_of
+from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
+from refnet.output import Decoded, line_of
 from refnet.pretrained.reader import Reader
-from refnet.scoring.declining import scores_at_best_threshold
-from refnet.scoring.scorer import title
+from refnet.scoring.declining import best_threshold
+from refnet.scoring.lines import Line
+from refnet.scoring.scorer import Scorer, answer_score, title
 from refnet.settings import Flags
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import locate
@@ -76,12 +79,12 @@ class Validator:
             self._best[0].warn_if_useless(self._best[1])
 
     def _scores(self, evaluation: Evaluation, checkpoint: Path) -> Dict[str, Any]:
-        answers = [(line_of(example, response), response.confidence) for example, response, _ in evaluation]
+        answers = list(evaluation)
         scores = evaluation.scores()
         if not scores:
             raise UserError(f"{self._files[0]} has no responses to validate against")
         if self._experiment.settings.answerability and "answer_f1" in scores:
-            scores.update(scores_at_best_threshold(answers))
+            scores.update(_scores_at_best_threshold(answers))
             checkpoints.write_threshold(checkpoint, scores["min_confidence"])
         return scores
 
@@ -98,6 +101,19 @@ class Validator:
             log.warning("Not validating a checkpoint: %s", error)
             self._unreadable.add(step)
             return None
+
+
+def _scores_at_best_threshold(answers: Sequence[Decoded]) -> Dict[str, Any]:
+    """The `min_confidence` that gives the best `answer_f1`, and the scores there."""
+
+    def lines(threshold: float) -> List[Line]:
+        return [line_of(example, response.at_threshold(threshold)) for example, response, _ in answers]
+
+    gains = [(answer_score(no) or 0) - (answer_score(yes) or 0) for yes, no in zip(lines(0), lines(math.inf))]
+    threshold, scorer = best_threshold([answer.response.confidence for answer in answers], gains), Scorer()
+    for line in lines(threshold):
+        scorer.add(line)
+    return {**scorer.scores(), "min_confidence": threshold}
 
 
 def summary(entry: Entry) -> str:

@@ -4,6 +4,7 @@ from typing import Sequence
 
 import numpy as np
 
+from refnet.corpus.subsequences import ngrams
 from refnet.corpus.tokens import token_offsets
 
 MARKS = 9
@@ -13,8 +14,8 @@ _RECENT_TOKENS = 45  # about one question and its answer
 
 def _quoted(background: Sequence[str], said: Sequence[str]) -> np.ndarray:
     """For each word, whether it lies in a run of tokens that was said."""
-    runs = set(zip(*(said[start:] for start in range(_RUN))))
-    starts = [tuple(background[place : place + _RUN]) in runs for place in range(len(background))]
+    runs = set(ngrams(said, _RUN))
+    starts = [run in runs for run in ngrams([*background, *[""] * (_RUN - 1)], _RUN)]
     return np.convolve(starts, np.ones(_RUN))[: len(background)] > 0
 
 

@@ -1,6 +1,13 @@
-"""The longest common subsequence of two runs of tokens."""
+"""What runs of tokens have in common: n-grams, and the longest common subsequence."""
 
-from typing import Dict, Iterator, Sequence
+from typing import Dict, Iterator, Sequence, Tuple, TypeVar
+
+T = TypeVar("T")
+
+
+def ngrams(tokens: Sequence[T], n: int) -> Iterator[Tuple[T, ...]]:
+    """Each run of n tokens, in order."""
+    return zip(*(tokens[start:] for start in range(n)))
 
 
 def common_subsequences(first: Sequence[str], second: Sequence[str]) -> Iterator[int]:

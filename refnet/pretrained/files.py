@@ -8,7 +8,7 @@ from typing import Any, Callable, Dict, Mapping, Optional, Sequence
 
 import numpy as np
 
-from refnet.network.bert import ACTIVATIONS, BertConfig, shapes
+from refnet.pretrained.bert import ACTIVATIONS, BertConfig, shapes
 from refnet.util import UserError, needing_extra, read_json
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"

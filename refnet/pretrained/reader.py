@@ -15,7 +15,7 @@ from refnet.batcher import Read
 from refnet.corpus.examples import last_turn
 from refnet.corpus.marks import marks
 from refnet.data import Example
-from refnet.network.bert import hidden_states
+from refnet.pretrained.bert import hidden_states
 from refnet.pretrained.files import CONFIG, WEIGHTS, read_config, read_weights
 from refnet.pretrained.pieces import Pieces, windows
 from refnet.runtime.sessions import Call, new_session

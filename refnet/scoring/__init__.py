@@ -1,1 +1,1 @@
-"""The paper's scores and the report page."""
+"""Scores, their significance, and tables of them."""

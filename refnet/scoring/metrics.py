@@ -4,18 +4,14 @@ import math
 import re
 import string
 from collections import Counter
-from typing import Dict, Iterator, List, Sequence, Tuple
+from typing import Dict, List, Sequence
 
-from refnet.corpus.subsequences import common_subsequences
+from refnet.corpus.subsequences import common_subsequences, ngrams
 
 Tokens = Sequence[str]
 BLEU_ORDER = 4
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
-
-
-def _ngrams(tokens: Tokens, n: int) -> Iterator[Tuple[str, ...]]:
-    return zip(*(tokens[start:] for start in range(n)))
 
 
 def _f_measure(shared: int, predicted: int, wanted: int) -> float:
@@ -25,7 +21,7 @@ def _f_measure(shared: int, predicted: int, wanted: int) -> float:
 def bleu_counts(response: Tokens, reference: Tokens) -> List[int]:
     """What BLEU sums over a corpus: the reference's length, then for each n the n-grams, then those matched."""
     orders = range(1, BLEU_ORDER + 1)
-    matched = [sum((Counter(_ngrams(response, n)) & Counter(_ngrams(reference, n))).values()) for n in orders]
+    matched = [sum((Counter(ngrams(response, n)) & Counter(ngrams(reference, n))).values()) for n in orders]
     return [len(reference), *(max(len(response) - n + 1, 0) for n in orders), *matched]
 
 
@@ -40,7 +36,7 @@ def bleu(counts: Sequence[int]) -> float:
 
 def rouge_n(response: Tokens, reference: Tokens, n: int) -> float:
     """F1 between the two sets of n-grams."""
-    ours, theirs = set(_ngrams(response, n)), set(_ngrams(reference, n))
+    ours, theirs = set(ngrams(response, n)), set(ngrams(reference, n))
     return _f_measure(len(ours & theirs), len(ours), len(theirs))
 
 

@@ -12,6 +12,6 @@ def best_sentence(example: Example) -> Tuple[str, str]:
     """The first that shares most: its tokens joined by spaces, and its text as it was written."""
     asked, each = set(filter(is_word, last_turn(example))), sentences(example.background)
     best = max(range(len(each)), key=lambda number: len(asked.intersection(each[number])))
-    source, before = example.source or " ".join(example.background), sum(map(len, each[:best]))
+    source, before = example.text, sum(map(len, each[:best]))
     offsets = token_offsets(source, example.background)[before : before + len(each[best])]
     return " ".join(each[best]), source[offsets[0][0] : offsets[-1][1]] if offsets else ""

@@ -1,7 +1,7 @@
 """An experiment's validation scores, an entry an epoch, and what follows from them."""
 
 from pathlib import Path
-from typing import Any, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Dict, List, Sequence, Tuple
 
 from refnet.util import locked, read_json, write_json
 
@@ -32,12 +32,6 @@ class History:
     def best_steps(self) -> List[int]:
         """The scored steps, best first; of equals, the later."""
         return _best_first(self.entries())
-
-    def threshold_of(self, checkpoint_name: str) -> Optional[float]:
-        """The confidence below which a checkpoint declines, if validation has chosen one."""
-        return {f"model.ckpt-{entry['step']}": entry.get("min_confidence") for entry in self.entries()}.get(
-            checkpoint_name
-        )
 
     def epochs_without_gain(self) -> int:
         """How many have been scored since the best score was first reached."""

@@ -136,8 +136,6 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
             f"with the four special tokens it has {len(vocab):,} words, not {settings.vocab_size:,}"
         )
     threshold = checkpoints.read_threshold(checkpoint)
-    if threshold is None and experiment and is_within(checkpoint, experiment.train_dir):
-        threshold = experiment.history.threshold_of(checkpoint.name)
     settings = settings.replace(min_confidence=threshold or 0.0)
     return SavedModel(checkpoint, dict(weights), settings, vocab, vocab_path, experiment, source, encoder, threshold)
 

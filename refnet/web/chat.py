@@ -1,7 +1,7 @@
 """The page that `serve` gives for talking about a document."""
 
-from refnet.scoring.pages.assembly import frame, script_json
 from refnet.settings import Settings
+from refnet.web.assembly import frame, script_json
 
 
 def chat_page(settings: Settings) -> str:

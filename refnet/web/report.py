@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Dict, List, Mapping, NamedTuple, Sequence
 
 from refnet.corpus.tokens import fold, straighten, token_offsets
 from refnet.scoring.lines import right_answers
-from refnet.scoring.pages.assembly import frame, script_json
 from refnet.scoring.scorer import NAMES, notes, title
 from refnet.settings import ARCHITECTURE, Settings, with_role
+from refnet.web.assembly import frame, script_json
 
 if TYPE_CHECKING:  # these import TensorFlow
     from refnet.data import Example
@@ -25,8 +25,7 @@ class _Background(NamedTuple):
     offsets: Sequence[Range]  # of each token
 
     @classmethod
-    def of(cls, source: str, tokens: Sequence[str]) -> "_Background":
-        text = source or " ".join(tokens)
+    def of(cls, text: str, tokens: Sequence[str]) -> "_Background":
         offsets = token_offsets(text, tokens)
         return cls(text[: offsets[-1][1]] if offsets else "", offsets)
 
@@ -112,7 +111,7 @@ class Report:
     def add(self, example: "Example", response: "Response", scores: Mapping[str, float]) -> None:
         """Adds an example with its response and that response's own scores."""
         settings = self._settings
-        read = example.source, example.background[: settings.max_bac_enc_steps]
+        read = example.text, example.background[: settings.max_bac_enc_steps]
         entry: Dict[str, Any] = {"id": example.example_id}
         if read != self._latest:  # turns of one conversation often share it, and then only the first has it
             self._latest, self._background = read, _Background.of(*read)

@@ -5,8 +5,8 @@ from typing import Any, Dict, Iterator, List, Mapping, Sequence
 from refnet.scoring import tables
 from refnet.scoring.comparison import Comparison, System
 from refnet.scoring.lines import right_answers
-from refnet.scoring.pages.assembly import frame, script_json
 from refnet.scoring.scorer import title
+from refnet.web.assembly import frame, script_json
 
 
 def _curves(systems: Sequence[System]) -> Iterator[Dict[str, Any]]:

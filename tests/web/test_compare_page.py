@@ -4,8 +4,8 @@ from browsing import HOSTILE
 from helpers import named, read_json, read_lines, succeeds, write_lines
 from refnet.commands.compare import read_run
 from refnet.scoring.comparison import System, compare
-from refnet.scoring.pages.compare import compare_page
 from refnet.scoring.published import SOURCE
+from refnet.web.compare import compare_page
 
 pytestmark = pytest.mark.slow
 REFERENCE = "the plates and cups are here"

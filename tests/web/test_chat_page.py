@@ -9,9 +9,9 @@ from browsing import HOSTILE
 
 import golden_tiny
 from helpers import named, start
-from refnet.commands.web_app import WebApp
 from refnet.corpus.turns import Reading
-from refnet.scoring.pages.chat import chat_page
+from refnet.web.app import WebApp
+from refnet.web.chat import chat_page
 
 pytestmark = pytest.mark.slow
 DOCUMENT = "😀 𝒳 " * 20 + "The film is slow but the 😀 ending is great. " + "Zara saves the ship. " * 9 + HOSTILE

@@ -9,15 +9,15 @@ from golden_tiny import EXAMPLES, answers
 from helpers import ROOT, named, read_json, read_lines, succeeds, write_lines
 from refnet.batcher import Batch
 from refnet.beam_search import beam_search
-from refnet.commands.answering import line_of
 from refnet.corpus.examples import convert
 from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import START
 from refnet.model import Model
+from refnet.output import line_of
 from refnet.responses import Response, Token, describe
-from refnet.scoring.pages.report import Report
 from refnet.scoring.scorer import Scorer
 from refnet.settings import DATA, SEARCH, with_role
+from refnet.web.report import Report
 
 pytestmark = pytest.mark.slow
 FIRST = "article:first-child"
@@ -51,7 +51,7 @@ def many(tiny_model, tmp_path_factory):
 
 
 def test_the_pages_need_no_tensorflow():
-    modules = ", ".join(f"refnet.scoring.pages.{name}" for name in ("report", "compare", "chat"))
+    modules = ", ".join(f"refnet.web.{name}" for name in ("report", "compare", "chat"))
     code = f"import sys, {modules}; sys.exit('tensorflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
@@ -111,7 +111,7 @@ def test_hostile_text_is_text(browser, tiny_model, tmp_path):
 def test_search(browser, tiny_model, tmp_path):
     prepared = EXAMPLES[0]._replace(example_id="tokens", context="i do n't , really".split())
     examples = [*(raw(name, text) for name, text in SEARCHED.items()), prepared]
-    silent = answers(tiny_model)[0][0].declined()
+    silent = answers(tiny_model)[0][0].at_threshold(2)
     browser.open(written(tmp_path, golden_tiny.load(max_bac_enc_steps=50), examples, [silent] * 4))
     for query, names, matches in [
         ("sand", ["beach"], ["Sand", "sand"]),
@@ -184,7 +184,7 @@ def test_windows_gold_spans_and_declined_turns(browser, tiny_model, tmp_path):
     inside = raw("inside", story[:19], response="Ship is slow", span="Ship is slow")
     examples = [outside, cut, inside, raw("none", "The ship.", answerable=False)]
     responses = answers(tiny_model, examples)[0]
-    browser.open(written(tmp_path, tiny_model, examples, [*responses[:3], responses[3].declined()]))
+    browser.open(written(tmp_path, tiny_model, examples, [*responses[:3], responses[3].at_threshold(2)]))
     cards = [browser.text(f"article:nth-child({n})").lower() for n in range(1, 5)]
     assert all("only a window" in card and "not in the window ending is" in card for card in cards[:2])
     assert "window" not in cards[2] and "".join(browser.texts(".document .gold")) == "Ship is slow"

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from helpers import decoded, fails, named, read_lines, start
-from refnet.commands import answer_queue
-from refnet.commands.web_app import WebApp
 from refnet.corpus.turns import Reading
+from refnet.web import answer_queue
+from refnet.web.app import WebApp
 
 TURN = {"background": "The film is slow but the ending is great.", "context": "How was the ending?"}
 

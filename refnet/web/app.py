@@ -8,15 +8,15 @@ from typing import Any, Callable, Dict, List, Mapping, Tuple
 from urllib.parse import urlsplit
 
 from refnet.api import RefNet
-from refnet.commands.answer_queue import AnswerQueue
-from refnet.commands.answering import Decoded, line_of
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
 from refnet.corpus.records import MAX_RECORD_CHARACTERS, Record, records_in
 from refnet.corpus.turns import Reading
+from refnet.output import Decoded, line_of
 from refnet.scoring.scorer import Scorer
 from refnet.settings import DATA, SEARCH, TABLE, with_role
 from refnet.util import UserError, decoded, log
+from refnet.web.answer_queue import AnswerQueue
 
 _MAX_BODY_BYTES = 4 * MAX_RECORD_CHARACTERS
 _TOO_LONG = f"the body is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
