@@ -1,11 +1,12 @@
 """The tokenised example, and the `.bin` files that hold examples."""
 
+import json
 import struct
 from array import array
 from bisect import bisect_right
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence, Union
+from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple, Union
 
 from google.protobuf.message import DecodeError
 
@@ -17,6 +18,16 @@ _HEADER = struct.Struct("<q")
 _PUBLISHED_FIELDS = 9
 _LISTS = ("turns", "references", "reference_spans")
 _INDICES = ("b_start", "b_end", "r_start", "r_end")
+
+
+class Passage(NamedTuple):
+    """A part of a long document."""
+
+    text: str
+    start: int  # in the document, in characters
+    score: float  # how well it matches the last turn
+    b_start: int = -1  # the span's first and last token, if it is here
+    b_end: int = -1
 
 
 class Example(NamedTuple):
@@ -35,7 +46,7 @@ class Example(NamedTuple):
     span_found: bool = False  # no span was given, so we looked for one
     source: str = ""  # the background as it was written, if known
     source_start: int = 0  # where `source` begins in the whole document
-    shortened: bool = False  # the background is a window of that document
+    shortened: bool = False  # the background is a passage of that document
     turns: Sequence[str] = ()  # the context as it was written
     response_text: str = ""  # the response as it was written
     references: Sequence[str] = ()  # every right answer as it was written, where the data lists them
@@ -43,10 +54,17 @@ class Example(NamedTuple):
     answerable: Optional[bool] = None  # None where the data does not say
     holl_e: bool = False  # it has the paper's tokens, and takes the paper's cut
     squad: bool = False  # the question stands alone, in one of SQuAD's layouts
+    passage_score: float = 0.0  # how well the background matches the last turn, if it is a passage
+    other_passages: Sequence[Passage] = ()  # the next best
+
+    @property
+    def window(self) -> Optional[Tuple[int, int]]:
+        """The characters of the document that the background is, if not all."""
+        return (self.source_start, self.source_start + len(self.source)) if self.shortened else None
 
     @property
     def is_own(self) -> bool:
-        """Whether it is from a user's own conversations, and so has a window where Holl-E's is cut."""
+        """Whether it is from a user's own conversations, and so has passages where Holl-E's is cut."""
         return bool(self.source) and not self.holl_e
 
     @property
@@ -75,7 +93,9 @@ def serialize(example: Example) -> bytes:
             features[name] = [" ".join(getattr(example, name))]
     for name in Example._fields[_PUBLISHED_FIELDS:]:
         value = getattr(example, name)
-        if value or (name == "answerable" and value is not None):
+        if value and name in ("passage_score", "other_passages"):
+            features[name] = [json.dumps(value, ensure_ascii=False)]
+        elif value or (name == "answerable" and value is not None):
             features[name] = value if name in _LISTS else [value if isinstance(value, str) else str(int(value))]
     message = tf.train.Example()
     for name, texts in features.items():
@@ -123,11 +143,21 @@ def parse(payload: bytes) -> Example:
         references=texts("references"),
         reference_spans=texts("reference_spans"),
         answerable=text("answerable") == "1" if "answerable" in features else None,
+        passage_score=float(text("passage_score", "0")),
+        other_passages=_passages(text("other_passages", "")),
     )
     for first, last, name in ((b_start, b_end, "background"), (r_start, r_end, "response")):
         if not (first == last == -1 or 0 <= first <= last < len(getattr(example, name) or ())):
             raise ValueError(f"tokens {first} to {last} are no span of its {name}")
     return example
+
+
+def _passages(written: str) -> Sequence[Passage]:
+    try:
+        rows = json.loads(written) if written else []
+        return [Passage(str(text), int(start), float(score), int(a), int(b)) for text, start, score, a, b in rows] or ()
+    except (TypeError, ValueError):
+        raise ValueError("its `other_passages` are damaged") from None
 
 
 def record_of(example: Example) -> bytes:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from golden_tiny import EXAMPLES, TINY
 from helpers import read_lines
-from refnet.data import Dataset, Example, parse, serialize, write_examples
+from refnet.data import Dataset, Example, Passage, parse, serialize, write_examples
 from refnet.util import UserError
 
 BYTES = (TINY / "examples.bin").read_bytes()
@@ -35,6 +35,8 @@ def test_records_round_trip(name, words, response, answerable, source, texts):
         reference_spans=texts,
         answerable=answerable,
         squad=bool(words),
+        passage_score=len(name) / 7,
+        other_passages=[Passage(text, len(text), 1 / 3, 0, 2) for text in texts],
     )
     assert parse(serialize(example)) == example
 

@@ -5,11 +5,11 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import List
 
 from refnet import api
+from refnet.corpus.documents import is_long
 from refnet.corpus.records import MAX_RECORD_CHARACTERS
-from refnet.corpus.tokens import tokenize
+from refnet.corpus.turns import EARLIER_CHARACTERS, Talk
 from refnet.responses import Response
 from refnet.runtime.signals import Stopped
 from refnet.settings import Flags
@@ -35,6 +35,8 @@ def read_background(path: Path) -> str:
         raise UserError(f"{path} is not UTF-8 text (it has zero bytes); save it as UTF-8")
     if not background.strip():
         raise UserError(f"{path} is empty")
+    if len(background) + 2 * EARLIER_CHARACTERS > MAX_RECORD_CHARACTERS:
+        raise UserError(f"{path} and a conversation are longer than the limit of {MAX_RECORD_CHARACTERS:,} characters")
     return background
 
 
@@ -44,22 +46,24 @@ def run(flags: Flags) -> None:
         raise UserError("standard input is closed, and chat reads the turns from it")
     background = read_background(flags.required("background_path"))
     model = api.named_by(flags)
-    length, limit = len(tokenize(background)), model.settings.max_bac_enc_steps
-    if length > limit:
-        log.info("The text has %s tokens, so each answer reads the %d that best match the talk.", f"{length:,}", limit)
+    limit = model.settings.max_bac_enc_steps
+    if is_long(background, limit):
+        log.info("The text has over %d tokens, so each answer comes from the passage that best fits the turn.", limit)
     typing = sys.stdin.isatty()
     if typing:
         import readline  # noqa: F401  (importing it gives `input` line editing and history)
 
         log.info("Ask about the text. Ctrl-D ends.")
     log.setLevel(logging.ERROR)  # the shortening has been said once, and need not be at each turn
-    history: List[str] = []
+    talk = Talk()
     try:
         while True:
             turn = input("you> " if typing else "").lstrip("\ufeff").strip()
             if turn.encode("utf-8"):  # which fails on the escapes that stand for undecodable bytes
-                response = model.respond(background, [*history, turn])
-                history += [turn, response.response] if response.answerable else [turn]
+                talk.add(turn)
+                response = model.respond(background, talk.context())
+                if response.answerable:
+                    talk.add(response.response)
                 print("refnet> " * typing + highlighted(response), flush=True)
     except (EOFError, Stopped) as end:
         if isinstance(end, Stopped) and end.number != signal.SIGINT:

@@ -1,13 +1,15 @@
-"""A turn to an example: its tokens, its span, and the window of its background."""
+"""A turn to an example: its tokens, its span, and the passages of its background."""
 
 import re
+from functools import partial
 from typing import List, NamedTuple, Optional, Sequence
 
-from refnet.corpus.spans import locate_span, sentences, shared_run
+from refnet.corpus.documents import document_of, is_long
+from refnet.corpus.passages import shortened
+from refnet.corpus.spans import Run, locate_span, sentences, shared_run
 from refnet.corpus.tokens import own_tokens, straighten, tokenize
 from refnet.corpus.turns import CANNOT_ANSWER, Turn
 from refnet.corpus.vocabulary import SPECIALS
-from refnet.corpus.window import windowed
 from refnet.data import Example
 
 _SPECIAL = re.compile(f"({'|'.join(map(re.escape, SPECIALS))})")
@@ -30,12 +32,13 @@ def last_turn(example: Example) -> Sequence[str]:
 
 
 def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
-    """Tokenises a turn, places its span, and takes a window of a user's background past `limit` tokens.
+    """Tokenises a turn, places its span, and takes the best passages of a user's background past `limit` tokens.
 
     Holl-E keeps the paper's tokens, has only the spans that it gives, and is left for the paper's cut.
     """
     own = not turn.holl_e
-    texts = (turn.background, turn.response or "", turn.span)
+    document = document_of(turn.background, limit) if own and is_long(turn.background, limit) else None
+    texts = ("" if document else turn.background, turn.response or "", turn.span)
     background, response, span = map(straighten, texts) if own else texts
     example = Example(
         turn.example_id or "",
@@ -50,25 +53,28 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
         holl_e=turn.holl_e,
         squad=turn.squad,
     )
-    problem = None
+    problem, run_in = None, document.shared_run if document else partial(shared_run, example.background)
     if example.response and span:
         example = example._replace(span=tokenize(span))
-        in_b = locate_span(span, background, example.background, turn.span_offset, own and turn.span_offset is None)
+        offset = turn.span_offset
+        if document:
+            in_b = document.locate(span, offset)
+        else:
+            in_b = locate_span(span, background, example.background, offset, own and offset is None)
         in_r = locate_span(span, response, example.response or (), whole_tokens=own)
         if in_b and in_r:
             example = example._replace(b_start=in_b[0], b_end=in_b[1], r_start=in_r[0], r_end=in_r[1])
         else:
             problem = f"span not in the {'response' if in_b else 'background'}"
     elif example.response and own:
-        example = _with_found_span(example, example.response)
+        example = _with_found_span(example, example.response, run_in(example.response))
     others = dict.fromkeys(text for text in turn.references if text not in (turn.response, CANNOT_ANSWER))
-    spans = (_with_found_span(example._replace(span=()), own_tokens(text)).span for text in others)
+    spans = (_with_found_span(example._replace(span=()), each, run_in(each)).span for each in map(own_tokens, others))
     example = example._replace(reference_spans=[" ".join(tokens) for tokens in spans if tokens])
-    return Converted(windowed(example, limit, training) if own else example, problem)
+    return Converted(shortened(example, document, training) if document else example, problem)
 
 
-def _with_found_span(example: Example, response: Sequence[str]) -> Example:
-    run = shared_run(example.background, response)
+def _with_found_span(example: Example, response: Sequence[str], run: Optional[Run]) -> Example:
     if not run:
         return example._replace(span_found=True)
     return example._replace(

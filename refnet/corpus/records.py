@@ -85,6 +85,10 @@ class Record:
         value = self._require(key)
         return [self._as_text(key, item) for item in (value if isinstance(value, (list, tuple)) else [value])]
 
+    def record(self, key: str) -> "Record":
+        """An object."""
+        return Record(self._require(key), f"{self.where}, {key}")
+
     def records(self, key: str, each: str) -> List["Record"]:
         """A list of objects, of which one is called `each` in messages."""
         items = self._require(key)
@@ -101,8 +105,12 @@ class Record:
 
     def offset(self, key: str) -> Optional[int]:
         """A position in a text, unless it is missing or negative."""
-        digits = (self.optional_text(key) or "").partition(".")[0].strip()
-        return int(digits[:18]) if digits.isdecimal() else None
+        return _position(self.optional_text(key) or "")
+
+    def offsets(self, key: str) -> List[Optional[int]]:
+        """A list of such positions, or one."""
+        value = self.get(key)
+        return [_position(str(item)) for item in (value if isinstance(value, (list, tuple)) else [value])]
 
     def check_size(self) -> None:
         """Refuses a record past the limits."""
@@ -117,6 +125,11 @@ class Record:
             if not level:
                 return
         raise UserError(f"{self.where}: {_TOO_DEEP}")
+
+
+def _position(text: str) -> Optional[int]:
+    digits = text.partition(".")[0].strip()
+    return int(digits[:18]) if digits.isdecimal() else None
 
 
 def _is_nan(value: Any) -> bool:

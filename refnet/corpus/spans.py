@@ -8,7 +8,7 @@ from typing import Iterator, List, NamedTuple, Optional, Sequence, Tuple
 from refnet.corpus.tokens import fold
 
 MIN_RUN = 4
-_RESPONSE_TOKENS_SEARCHED = 300  # well past what a decoder is trained on; it bounds a quadratic search
+RESPONSE_TOKENS_SEARCHED = 300  # well past what a decoder is trained on; it bounds a quadratic search
 
 
 class Run(NamedTuple):
@@ -50,16 +50,20 @@ def locate_span(
 
 
 def shared_run(background: Sequence[str], response: Sequence[str]) -> Optional[Run]:
-    """The longest run of tokens in both, if it is worth quoting: MIN_RUN tokens, or all the response's words."""
+    """The longest run of tokens in both, if it is worth quoting."""
     matcher = SequenceMatcher(None, response, background, autojunk=False)
     in_response, in_background, length = matcher.find_longest_match(
-        0, min(len(response), _RESPONSE_TOKENS_SEARCHED), 0, len(background)
+        0, min(len(response), RESPONSE_TOKENS_SEARCHED), 0, len(background)
     )
-    inside = response[in_response : in_response + length]
-    outside = [*response[:in_response], *response[in_response + length :]]
-    if any(map(is_word, inside)) and (length >= MIN_RUN or not any(map(is_word, outside))):
-        return Run(in_background, in_response, length)
-    return None
+    run = Run(in_background, in_response, length)
+    return run if worth_quoting(run, response) else None
+
+
+def worth_quoting(run: Run, response: Sequence[str]) -> bool:
+    """Whether it has MIN_RUN tokens, or all the response's words."""
+    inside = response[run.in_response : run.in_response + run.length]
+    outside = [*response[: run.in_response], *response[run.in_response + run.length :]]
+    return any(map(is_word, inside)) and (run.length >= MIN_RUN or not any(map(is_word, outside)))
 
 
 def is_word(token: str) -> bool:

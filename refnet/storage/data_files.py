@@ -18,7 +18,7 @@ SPLITS = ("train", "val", "test")
 WHOLE = "all"  # the split of a file or glob that was named directly
 VOCAB = "vocab"
 MANIFEST = "prepared.json"
-FORMAT = 2
+FORMAT = 3
 
 _MANIFEST_SHAPE = {
     "format": int,
@@ -62,7 +62,7 @@ class DataFiles(NamedTuple):
     def has_turns(self) -> bool:
         """Whether its examples will say where each turn of the context starts. The published code's records do not."""
         files = next(iter(self.files.values()))
-        return self.raw or any(example.turns for example in Dataset(files[:1], most=100))
+        return self.raw or any(example.source or example.turns for example in Dataset(files[:1], most=100))
 
     def check_background(self, wanted: str) -> None:
         """Refuses a `--background` that could not take effect."""

@@ -101,10 +101,9 @@ def _create(flags: Flags) -> Experiment:
     origin = Origin(data.fingerprints(), background, str(flags.init_from or ""))
 
     start_afresh(root)
-    if data.raw:
-        train = prepare(data, folder, background, settings, as_published=not encoder)
-    else:
-        train = copy_prepared(data, folder, settings)
+    train = prepare(data, folder, background, settings) if data.raw else copy_prepared(data, folder, settings)
+    if "max_con_enc_steps" not in flags.settings and not (parent and settings.position_bias):
+        settings = settings.replace(max_con_enc_steps=train.fit_context())
     for name, path in encoder.items():
         copy_files([path], folder / ENCODER_DIR / name)
     if vocab_path:

@@ -1,16 +1,16 @@
 """A prepared folder: the splits as `.bin` files, a vocabulary, and a count of what happened."""
 
-import hashlib
 import shutil
 import tempfile
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, Counter, Dict, Iterator, Optional, Sequence, Tuple
+from typing import Any, Counter, Dict, Iterator, Mapping, Optional, Sequence, Tuple
 
+from refnet.corpus.held_out import divided
 from refnet.corpus.layouts import holl_e, read_turns
 from refnet.corpus.tally import Tally
-from refnet.corpus.tokens import fold, own_tokens, straighten
+from refnet.corpus.tokens import own_tokens
 from refnet.corpus.turns import Reading, Turn
 from refnet.corpus.vocabulary import write_vocab
 from refnet.data import Dataset, record_of, write_examples
@@ -20,7 +20,6 @@ from refnet.storage.data_files import FORMAT, MANIFEST, SPLITS, VOCAB, WHOLE, Da
 from refnet.storage.ownership import Source, refuse_unless_free
 from refnet.util import UserError, digest, log, publishing, write_json
 
-HELD_OUT_SHARE = 0.1  # of one file's documents, for validation and again for test
 _FILES = (VOCAB, *(f"{split}.bin" for split in SPLITS), MANIFEST)
 
 
@@ -61,53 +60,34 @@ def claim(folder: Path, data: DataFiles, background_setting: str) -> None:
     )
 
 
-def _document(turn: Turn) -> bytes:
-    """Backgrounds that give the model the same text are one document."""
-    return hashlib.sha256("".join(fold(straighten(turn.background)).split()).encode("utf-8")).digest()
-
-
-def _divided(files: Sequence[Path], reading: Reading) -> Iterator[Tuple[str, Turn]]:
-    """Splits by document, in an order that depends on the documents' text alone."""
-    documents = [_document(turn) for turn in read_turns(files, reading)]
-    distinct = sorted(set(documents))
-    held = max(1, round(HELD_OUT_SHARE * len(distinct))) if len(distinct) >= len(SPLITS) else 0
-    if not held:
-        log.warning("With fewer than three different backgrounds, nothing is held out for validation or test.")
-    split = {**dict.fromkeys(distinct[:held], "test"), **dict.fromkeys(distinct[held : 2 * held], "val")}
-    return zip((split.get(document, "train") for document in documents), read_turns(files, reading))
-
-
-def _turns(data: DataFiles, background_setting: str) -> Iterator[Tuple[str, Turn]]:
+def _turns(data: DataFiles, background_setting: str, tallies: Mapping[str, Tally]) -> Iterator[Tuple[str, Turn]]:
     """Each turn with its split."""
     if WHOLE in data.files:
-        yield from _divided(data.files[WHOLE], Reading(background_setting, need_response=True))
+        yield from divided(data.files[WHOLE], Reading(background_setting, True, tallies["train"].passed_over))
         return
     data.split("train")
     for split in SPLITS:
         if split in data.files:
-            reading = Reading(background_setting, need_response=split != "test")
+            reading = Reading(background_setting, split != "test", tallies[split].passed_over)
             yield from ((split, turn) for turn in read_turns(data.files[split], reading))
         else:
             log.warning(f"{data.path} has no {split}.jsonl or {split}.json, so there is no {split} split.")
 
 
-def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Settings, as_published: bool) -> Tally:
-    """Writes the folder, which has its vocabulary only once it is whole. Returns the training split's tally.
-
-    With `as_published`, Holl-E's records are the published code's, without the lines and turns that an encoder reads.
-    """
+def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Settings) -> Tally:
+    """Writes the folder, which has its vocabulary only once it is whole. Returns the training split's tally."""
     tallies = {split: Tally(split, settings, training=split == "train") for split in SPLITS}
     words: Counter[str] = Counter()
     with publishing(folder, _FILES) as staging:
         with ExitStack() as stack, Progress("Reading", None, "example") as progress:
             files: Dict[str, Any] = {}
-            for split, turn in _turns(data, background_setting):
+            for split, turn in _turns(data, background_setting, tallies):
                 example = tallies[split].raw(turn)
                 progress.advance()
                 if example:
                     if split not in files:
                         files[split] = stack.enter_context((staging / f"{split}.bin").open("wb"))
-                    files[split].write(record_of(example.as_published() if as_published and turn.holl_e else example))
+                    files[split].write(record_of(example))
                     if split == "train":
                         words.update(chain(example.background, example.response or (), example.context))
         counts = {split: tallies[split].report() for split in SPLITS if split in files or split == "train"}
@@ -130,6 +110,7 @@ def prepare(data: DataFiles, folder: Path, background_setting: str, settings: Se
 def _require_examples(train: Tally, data: DataFiles) -> None:
     if train.kept == train.unanswerable:
         raise UserError(f"{data.split('train')[0]} has no example with a response that can be trained on")
+    train.refuse_unspaced()
 
 
 def copy_files(files: Sequence[Path], target: Path) -> None:
@@ -140,9 +121,14 @@ def copy_files(files: Sequence[Path], target: Path) -> None:
                 shutil.copyfileobj(part, joined)
 
 
+def _prepared_limit(files: Sequence[Path]) -> int:
+    return int(read_manifest(files[0].parent).get("max_bac_enc_steps") or 0)
+
+
 def copy_prepared(data: DataFiles, folder: Path, settings: Settings) -> Tally:
     """Copies the splits, so a bad record stops the run now and not hours later. Returns the training split's tally."""
     train = Tally("train", settings, training=True)
+    train.prepared_limit = _prepared_limit(data.split("train"))
     with publishing(folder, ["train.bin"]) as staging:
         write_examples(staging / "train.bin", train.stored(Dataset(data.split("train"))))
     train.report()
@@ -156,6 +142,10 @@ def copy_prepared(data: DataFiles, folder: Path, settings: Settings) -> Tally:
 @contextmanager
 def as_dataset(files: Sequence[Path], reading: Optional[Reading], tally: Tally) -> Iterator[Dataset]:
     """Examples to answer, in a temporary file, from raw text if there is a `reading`. Any bad record is met here."""
+    if reading:
+        reading = reading._replace(passed_over=tally.passed_over)
+    else:
+        tally.prepared_limit = _prepared_limit(files)
     examples = filter(None, map(tally.raw, read_turns(files, reading))) if reading else tally.stored(Dataset(files))
     with tempfile.TemporaryDirectory() as scratch:
         if not write_examples(Path(scratch, "examples.bin"), examples):

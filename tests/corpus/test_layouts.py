@@ -1,12 +1,14 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from helpers import read_json, reference_data, succeeds, write_lines
+from helpers import CASES, read_json, reference_data, succeeds, write_lines
 from refnet.corpus import records
 from refnet.corpus.examples import convert
-from refnet.corpus.layouts import read_turns
-from refnet.corpus.turns import Reading
+from refnet.corpus.layouts import questions, read_turns
+from refnet.corpus.turns import EARLIER_CHARACTERS, Reading, Talk
 from refnet.data import Dataset
 from refnet.util import UserError
 
@@ -80,7 +82,7 @@ def test_references_and_unanswerable_turns_survive_prepare(tmp_path):
         ({"question": "x"}, "line 1: `background` is missing.*ours.*chat logs.*SQuAD.*Holl-E"),
         ({"chat": [], "documents": {}, "labels": []}, "main_data/. Give the files of its raw_data/"),
         ({"messages": [{"role": "user", "content": "x"}]}, "there is no background"),
-        ({"messages": [{"role": "tool", "content": "x"}]}, "message 1: `role` must be one of"),
+        ({"messages": [{"role": "narrator", "content": "x"}]}, "message 1: `role` must be one of"),
         ({"messages": "hello"}, "`messages` must be a list"),
         (squad({"id": "a"}), "article 1, paragraph 1, question 1: `question` is missing"),
         ({"background": "a", "context": "", "answerable": "perhaps"}, "`answerable` must be true or false"),
@@ -123,3 +125,73 @@ def test_a_slip_in_an_optional_key_is_named_once(tmp_path):
     path = write_lines(tmp_path / "train.jsonl", [turn, turn])
     said = succeeds("prepare", data_path=path, output_dir=tmp_path / "out").err
     assert said.count("passed over") == 1 and "`answerble` is passed over. Did you mean `answerable`?" in said
+
+
+def case(name):
+    return [convert(turn, 300).example for turn in read_turns([CASES / name], Reading(need_response=True))]
+
+
+def test_rows_of_a_dialogue_read_the_context_as_the_document():
+    first, second = case("doqa_flat_rows.jsonl")
+    assert (first.source, first.span, first.squad) == ("The ferry leaves at noon from Pier 4.", ["at", "noon"], False)
+    assert (second.turns, second.answerable) == (["When does it leave?", "at noon", "Is there a bar?"], False)
+
+
+def test_rows_and_a_list_of_paragraphs_give_the_same_examples():
+    rows = case("squad_flat_rows.jsonl")
+    assert rows == case("squad_paragraph_list.json") and all(e.squad and len(e.turns) == 1 for e in rows)
+
+
+def test_a_row_is_a_row_whatever_else_it_has_and_other_keys_make_no_difference(tmp_path):
+    row = {"context": TEXT, "question": "Bus?", "answers": {"text": ["is red"], "answer_start": [26]}}
+    assert read(tmp_path, {**row, "background": "x", "response": "y", "messages": []}) == read(tmp_path, row)
+    own = {"background": TEXT, "context": "Bus?", "response": "is red"}
+    assert read(tmp_path, {**own, "question": "x", "answers": ["y"], "qas": []}) == read(tmp_path, own)
+
+
+def test_empty_answers_are_unanswerable_only_beside_real_ones(tmp_path):
+    empty, real = {"question": "Price?", "answers": []}, {"question": "When?", "answers": [answer("noon")]}
+    assert [e.answerable for e in read(tmp_path, squad(empty), squad(real, empty))] == [False, True, False]
+    assert [e.answerable for e in read(tmp_path, squad(empty, empty))] == [None, None]
+    assert {e.answerable for e in case("squad_empty_answers.json")} == {True, False}
+
+
+def test_a_message_of_weight_zero_is_only_context():
+    (example,) = case("chat_weight_zero.jsonl")
+    assert example.turns == ["When does it leave?", "It leaves at midnight.", "Are you sure?"]
+
+
+def test_developer_is_system_and_tools_are_no_turns():
+    assert case("chat_developer_role.jsonl") == case("chat_tool_call.jsonl")
+
+
+@pytest.mark.parametrize("whole_file", [True, False])
+def test_what_is_not_text_is_counted_once(tmp_path, whole_file):
+    log = read_json(CASES / "chat_tool_call.jsonl")
+    picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}
+    log["messages"][1:1] = [picture, {"role": "assistant", "content": None, "refusal": "No."}]
+    path = write_lines(tmp_path / "train.jsonl", [log, log])
+    said = succeeds("prepare", data_path=path if whole_file else tmp_path, output_dir=tmp_path / "out").err
+    assert "train: 2 examples" in said and "2 images, 2 refusals, 2 tool calls, 2 tool results" in said
+
+
+@pytest.mark.parametrize("start, first", [(None, 3), (29, 8), ("29", 8), (27, 8)])
+def test_span_start_picks_the_occurrence(tmp_path, start, first):
+    record = {"background": TEXT, "context": "Bus?", "response": "Red.", "span": "red", "span_start": start}
+    assert read(tmp_path, record)[0].b_start == first
+
+
+@given(
+    st.lists(st.builds(lambda word, n: word * n, st.sampled_from(["", "a ", "bc"]), st.integers(0, 3000)), min_size=1)
+)
+def test_a_talk_keeps_its_last_turn_and_a_bounded_end(turns):
+    kept = Talk(turns).context()
+    assert kept[-1] == turns[-1] and " ".join(turns).endswith(" ".join(kept))
+    assert len(" ".join(kept[:-1])) <= EARLIER_CHARACTERS
+    assert kept == turns or len(" ".join(turns[:-1])) >= EARLIER_CHARACTERS
+
+
+def test_a_long_chat_log_costs_no_more_a_turn_than_a_shorter_one():
+    said = [{"role": "user", "content": "When is the ferry?"}, {"role": "assistant", "content": "At noon."}] * 1000
+    (last,) = questions(records.Record({"background": TEXT, "messages": said}, "here"), Reading())
+    assert last.context[-1] == "When is the ferry?" and len(last.context) < 400

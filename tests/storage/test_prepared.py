@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from helpers import CASES, created, fails, read_json, read_lines, reference_data, succeeds, write_lines
+from helpers import CASES, ROOT, created, fails, read_json, read_lines, recorded, reference_data, succeeds, write_lines
 from refnet.corpus.tally import Tally
 from refnet.corpus.vocabulary import write_vocab
 from refnet.data import Dataset
@@ -89,7 +89,7 @@ def test_doc2dial_gives_the_published_records_and_vocabulary(tmp_path):
     succeeds("prepare", data_path=reference_data("data/doc2dial"), output_dir=tmp_path, background="oracle")
     assert [read_json(tmp_path / "prepared.json")[split]["examples"] for split in SPLITS] == [2239, 295, 272]
     pairs = [pair for split in SPLITS for pair in zip(examples(tmp_path, split), examples(golden, split))]
-    assert sum(ours != theirs for ours, theirs in pairs) <= 8
+    assert sum(ours.as_published() != theirs for ours, theirs in pairs) <= 8
     write_vocab(
         tmp_path / "v", Counter(w for e in examples(golden, "train") for w in e.background + e.response + e.context)
     )
@@ -126,7 +126,7 @@ def test_a_lower_limit_chooses_the_stored_window_again(tmp_path):
     assert len(stored) == len(originals) == 20
     for example, original in zip(stored, originals):
         assert (
-            len(example.background) == 100 and example.background[example.b_start : example.b_end + 1] == example.span
+            len(example.background) <= 100 and example.background[example.b_start : example.b_end + 1] == example.span
         )
         assert original["background"][example.source_start :].startswith(example.source)
     with as_dataset([tmp_path / "prepared/train.bin"], None, Tally("test", Settings(max_bac_enc_steps=100))) as dataset:
@@ -134,3 +134,64 @@ def test_a_lower_limit_chooses_the_stored_window_again(tmp_path):
     assert "20 backgrounds of 20 in train will stay shortened" in created(
         tmp_path / "more", data_path=tmp_path / "prepared", max_bac_enc_steps=500
     )
+
+
+@pytest.mark.parametrize("key", ["background", "mixed"])
+def test_preparing_first_makes_the_same_experiment(tmp_path, key):
+    long = "\n\n".join(f"Bridge {n} is very Old. " + "It was built of stone. " * 9 for n in range(9))
+    turns = [{key: text, "context": ["Hi.", "Bridge 4?"], "response": "Bridge 4 is very Old."} for text in (long, "A")]
+    for split in SPLITS:
+        write_lines(tmp_path / f"raw/{split}.jsonl", turns)
+    succeeds("prepare", data_path=tmp_path / "raw", output_dir=tmp_path / "prepared")
+    made = []
+    for name in ("raw", "prepared"):
+        root = tmp_path / f"from-{name}"
+        created(root, data_path=tmp_path / name, pretrained_encoder=str(ROOT / "tests/tiny_bert"))
+        made.append((recorded(root), read_json(root / "experiment.json")["files"]))
+    assert made[0] == made[1] and examples(tmp_path / "prepared", "test")[1].source == "A"
+
+
+def test_near_copies_stay_on_one_side(tmp_path):
+    succeeds("prepare", data_path=CASES / "chat_session_header.jsonl", output_dir=tmp_path)
+    pages = [{example.source.partition("\n")[2] for example in examples(tmp_path, split)} for split in SPLITS]
+    assert all(pages) and len(set.union(*pages)) == sum(map(len, pages))
+
+
+def test_with_under_three_groups_all_are_trained_on_and_train_says_why(tmp_path):
+    words = [f"word{number}" for number in range(300)]
+    excerpts = [{**GOOD, "background": " ".join(words[start : start + 60])} for start in range(0, 240, 30)]
+    said = created(tmp_path / "run", data_path=write_lines(tmp_path / "all.jsonl", excerpts))
+    assert "8 different backgrounds form 1 group" in said and "nothing is held out" in said and "train: 8" in said
+
+
+@pytest.mark.parametrize("mode", ["prepare", "train"])
+def test_text_without_spaces_is_refused(tmp_path, mode):
+    place = {"output_dir" if mode == "prepare" else "log_root": tmp_path}
+    assert "without spaces between their words" in fails(mode, data_path=CASES / "unspaced.jsonl", **place)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "渡轮 每天 中午 从 四号 码头 出发",
+        "See https://example.org/a-very-long-address/of-a-page",
+        "Donaudampfschifffahrt ab",
+    ],
+)
+def test_segmented_text_and_long_words_are_not_refused(tmp_path, text):
+    write_lines(tmp_path / "train.jsonl", [{**GOOD, "background": text}])
+    write_lines(tmp_path / "test.jsonl", read_lines(CASES / "unspaced.jsonl"))
+    assert "test: 1 example" in succeeds("prepare", data_path=tmp_path, output_dir=tmp_path).err
+
+
+def test_the_context_limit_follows_the_turns_and_a_cut_turn_is_counted(tmp_path):
+    path = CASES / "long_question.jsonl"
+    assert "only from the end" not in created(tmp_path / "a", data_path=path)
+    assert recorded(tmp_path / "a")["max_con_enc_steps"] == len(examples(tmp_path / "a/data", "train")[0].context) > 65
+    assert "1 last turn of 1 in train will be read only" in created(
+        tmp_path / "b", data_path=path, max_con_enc_steps=65
+    )
+    (record,) = read_lines(path)
+    record["mixed"] = record.pop("background")
+    created(tmp_path / "c", data_path=write_lines(tmp_path / "holl-e.jsonl", [record]))
+    assert recorded(tmp_path / "c")["max_con_enc_steps"] == 65
