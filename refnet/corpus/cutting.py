@@ -84,10 +84,12 @@ def _line_paragraphs(text: str, start: int, end: int) -> Iterator[Range]:
     """The paragraphs of a text without blank lines. A line that was only wrapped does not end one."""
     lines = list(_between(text, start, end, [found.end() for found in _LINE_BREAK.finditer(text, start, end)]))
     width = sorted(last - first for first, last in lines)[len(lines) * 9 // 10]
+    statements = sum(_ends_sentence(text[first:last]) for first, last in lines)
+    is_wrapped = width <= 2 * _HEADING_CHARACTERS and statements < 0.8 * len(lines)
     cuts = []
     for (first, last), (following, after) in zip(lines, lines[1:]):
         line, next_line = text[first:last], text[following:after]
-        had_room = width > 2 * _HEADING_CHARACTERS or len(line) + len(next_line.split(None, 1)[0]) < 0.9 * width
+        had_room = not is_wrapped or len(line) + len(next_line.split(None, 1)[0]) < 0.9 * width
         if _MARKED_HEADING.match(next_line) or (
             had_room and not (next_line[0].islower() or _RULE.fullmatch(next_line))
         ):

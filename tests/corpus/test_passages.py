@@ -85,17 +85,17 @@ def test_a_new_topic_moves_in_a_document_of_two_passages():
 
 
 def test_outside_training_the_span_chooses_nothing():
-    question, answer = "The ferry, or the market ferry?", "The museum opens at 8"
+    question, answer = "The ferry, or the market?", "The museum opens at 8"
     example, bare = asked(question, response=answer), asked(question)
     found = passages(example, 5)
     assert [each.window for each in found] == [each.window for each in passages(bare, 5)]
-    assert [each.source for each in found[:2]] == PARAGRAPHS[:2] and found[0].passage_score > found[1].passage_score
+    assert [each.source for each in found[:2]] == PARAGRAPHS[:2] and found[1].passage_score > found[2].passage_score
     assert all(each.b_start < 0 and each.response for each in found)
     assert fitted(asked(question, response=answer, training=True), LIMIT, training=False).window == bare.window
 
 
 def test_training_reads_the_spans_passage_and_wrong_ones_without_an_answer():
-    example = asked("The ferry, or the market ferry?", response="The museum opens at 8", training=True)
+    example = asked("The ferry, or the market?", response="The museum opens at 8", training=True)
     *wrong, right = passages(example, training=True)
     assert right == example._replace(other_passages=()) and right.background[: right.b_end + 1] == right.response
     assert [(e.source, e.b_start, e.response, e.answerable) for e in wrong] == [
