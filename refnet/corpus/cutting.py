@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
-from typing import Iterator, List, NamedTuple, Tuple
+from typing import Iterable, Iterator, List, NamedTuple, Tuple
 
 from refnet.corpus.tokens import own_tokens
 
@@ -39,6 +39,10 @@ class _Paragraph(NamedTuple):
     pieces: List[Tuple[int, int, int]]  # the characters of each, and its number of tokens
     is_heading: bool
     stands_alone: bool
+
+
+def _size(paragraphs: Iterable[_Paragraph]) -> int:
+    return sum(size for paragraph in paragraphs for *_, size in paragraph.pieces)
 
 
 def _between(text: str, start: int, end: int, cuts: List[int]) -> Iterator[Range]:
@@ -105,7 +109,7 @@ def _paragraphs(text: str, limit: int) -> Iterator[_Paragraph]:
 
     for start, end in _between(text, 0, len(text), [found.end() for found in _BLANK_LINE.finditer(text)]):
         parts = [paragraph(first, last, 2) for first, last in _line_paragraphs(text, start, end)]
-        if len(parts) > 1 and sum(size for part in parts for *_, size in part.pieces) > limit:
+        if len(parts) > 1 and _size(parts) > limit:
             yield from parts
         elif len(parts) > 1 and parts[0].is_heading and not parts[1].is_heading:
             yield from (parts[0], paragraph(parts[1].start, end, 1))
@@ -128,6 +132,18 @@ def _stretches(text: str, limit: int) -> Iterator[List[_Paragraph]]:
     yield stretch
 
 
+def _with_whole_sections(stretches: Iterable[List[_Paragraph]], limit: int) -> Iterator[List[_Paragraph]]:
+    """All the text under a heading belongs together, if it fits."""
+    sections: List[List[List[_Paragraph]]] = []
+    for stretch in stretches:
+        if stretch[0].is_heading or not sections:
+            sections.append([])
+        sections[-1].append(stretch)
+    for section in sections:
+        whole = [paragraph for stretch in section for paragraph in stretch]
+        yield from [whole] if whole[0].is_heading and _size(whole) <= limit else section
+
+
 def _overlapping(before: List[int], first: int, end: int, limit: int) -> Iterator[Range]:
     """Runs of these pieces that each fit the limit."""
     while True:
@@ -141,7 +157,7 @@ def _overlapping(before: List[int], first: int, end: int, limit: int) -> Iterato
 
 def cut(text: str, limit: int) -> Cut:
     """Cuts a text that is not blank into passages of at most `limit` tokens, only ever at spaces."""
-    stretches = list(_stretches(text, limit))
+    stretches = list(_with_whole_sections(_stretches(text, limit), limit))
     pieces = [piece for stretch in stretches for paragraph in stretch for piece in paragraph.pieces]
     found = Cut([(start, end) for start, end, _ in pieces], [0, *accumulate(size for *_, size in pieces)], [], [])
     first, heading = 0, (0, 0)

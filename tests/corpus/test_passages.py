@@ -42,9 +42,15 @@ def test_passages_are_the_paragraphs(width, between):
 
 
 def test_a_heading_stays_with_its_text_and_names_all_of_it():
-    text = f"# Summer\n\n{PARAGRAPHS[0]}\n\n{PARAGRAPHS[1]}\n\n# Winter\n\n{PARAGRAPHS[0]}\n\n{PARAGRAPHS[1]}"
-    assert passage_texts(text)[2] == f"# Winter\n\n{PARAGRAPHS[0]}"
-    assert asked("The market in winter?", text=text).window == (text.rindex(PARAGRAPHS[1]), len(text))
+    section = "\n\n".join(PARAGRAPHS[:3])
+    text = f"# Summer\n\n{section}\n\n# Winter\n\n{section}"
+    assert passage_texts(text)[3] == f"# Winter\n\n{PARAGRAPHS[0]}"
+    assert asked("The bridge in winter?", text=text).window == (text.rindex(PARAGRAPHS[2]), len(text))
+
+
+def test_a_section_that_fits_is_one_passage():
+    sections = [f"Part {n}\n======\n\n{PARAGRAPHS[n]}\n\n{PARAGRAPHS[n + 1][:-29]}." for n in (0, 2)]
+    assert passage_texts("\n\n".join(sections)) == sections
 
 
 @given(texts, st.integers(4, 30))
