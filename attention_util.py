@@ -1,4 +1,4 @@
-"""Additive and Luong attention. This file needs only TensorFlow 1, so it can be copied out alone.
+"""Additive and Luong attention. This file needs only TensorFlow, so it can be copied out alone.
 
 Shapes: B batch, T positions, D their width, H the decoder's hidden size.
 """
@@ -25,40 +25,21 @@ def weighted_sum(weights: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
     return tf.squeeze(tf.raw_ops.BatchMatMul(x=tf.expand_dims(weights, 1), y=values), 1)  # matmul would broadcast
 
 
-def dot_products(values: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
-    """value_t . query, for values [B, T, D] and query [B, D]: [B, T]."""
-    return tf.squeeze(tf.raw_ops.BatchMatMul(x=values, y=tf.expand_dims(query, 2)), 2)
-
-
-def _features(keys: tf.Tensor, query: tf.Tensor) -> tf.Tensor:
-    return tf.tanh(keys + tf.expand_dims(query, 1))
-
-
 def additive_scores(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> tf.Tensor:
     """v . tanh(key_t + query), for keys [B, T, D], query [B, D] and v [D]: [B, T]."""
-    flat = tf.matmul(tf.reshape(_features(keys, query), [-1, v.shape[0].value]), tf.expand_dims(v, 1))
+    features = tf.tanh(keys + tf.expand_dims(query, 1))
+    flat = tf.matmul(tf.reshape(features, [-1, int(v.shape[0])]), tf.expand_dims(v, 1))
     return tf.reshape(flat, [-1, tf.shape(keys)[1]])
 
 
-def additive_gradients(
-    keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor, d_scores: tf.Tensor
-) -> Tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The gradients of the keys, the query and each row's v. It computes the tanh again rather than keep it."""
-    features = _features(keys, query)
-    d_features = tf.matmul(tf.reshape(d_scores, [-1, 1]), tf.expand_dims(v, 0))  # three times as fast as broadcasting
-    d_keys = tf.raw_ops.TanhGrad(y=features, dy=tf.reshape(d_features, tf.shape(keys)))
-    return d_keys, weighted_sum(tf.ones_like(d_scores), d_keys), weighted_sum(d_scores, features)
-
-
-def luong_variables(
-    state_size: int, output_size: int, positions: Optional[int], initializer: Any = None
-) -> Tuple[tf.Variable, Optional[tf.Variable]]:
-    """`alpha` [H, D], Glorot uniform by default, and `b_alpha` if it is given a number of positions."""
-    alpha = tf.get_variable(
-        "alpha", [state_size, output_size], initializer=initializer or tf.glorot_uniform_initializer()
-    )
-    bias = tf.get_variable("b_alpha", [positions], initializer=tf.zeros_initializer()) if positions else None
-    return alpha, bias
+def luong_scores(values: tf.Tensor, h: tf.Tensor, positions: Optional[int], initializer: Any = None) -> tf.Tensor:
+    """h alpha . value_t, for values [B, T, D] and h [B, H]: [B, T]. With a number of positions, b_alpha_t is added."""
+    shape, glorot = [int(h.shape[1]), int(values.shape[2])], tf.glorot_uniform_initializer()
+    query = tf.matmul(h, tf.get_variable("alpha", shape, initializer=initializer or glorot))
+    scores = tf.squeeze(tf.raw_ops.BatchMatMul(x=tf.expand_dims(query, 1), y=values, adj_y=True), 1)
+    if positions:
+        scores += tf.get_variable("b_alpha", [positions], initializer=tf.zeros_initializer())[: tf.shape(values)[1]]
+    return scores
 
 
 def attention_context_vector(
@@ -94,11 +75,9 @@ def attention_context_vector(
         h = h[-1]
     h = tf.convert_to_tensor(h)
 
-    positions = (max_length or outputs.shape[1].value) if suprise_bias else None
+    positions = (max_length or outputs.shape.as_list()[1]) if suprise_bias else None
     if suprise_bias and positions is None:
         raise ValueError("suprise_bias needs max_length when the number of positions is not static")
     with tf.variable_scope(tf.get_variable_scope(), reuse=tf.AUTO_REUSE):
-        alpha, bias = luong_variables(h.shape[1].value, outputs.shape[2].value, positions, weight_initializer)
-    scores = dot_products(outputs, tf.matmul(h, alpha))
-    alphas = tf.nn.softmax(masked(scores if bias is None else scores + bias[: tf.shape(outputs)[1]], mask))
+        alphas = tf.nn.softmax(masked(luong_scores(outputs, h, positions, weight_initializer), mask))
     return weighted_sum(alphas, outputs), tf.expand_dims(alphas, 2)

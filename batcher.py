@@ -18,16 +18,6 @@ _ORDERED_POOL_BATCHES = 20  # without shuffling, where a pool and its answers ar
 _QUEUE_BATCHES = 8
 
 
-class Counts(NamedTuple):
-    """What each term of the loss is divided by."""
-
-    switch: float
-    generation: float
-    reference: float
-    answerability: float
-    usage: float
-
-
 class Text(NamedTuple):
     """Padded extended ids. This and `Labels` hold a batch's arrays, or the tensors that they are fed to."""
 
@@ -156,9 +146,7 @@ class Batch:
             labels,
             _stacked(list(map(reader, self.examples))) if reader else (),
         )
-        switched, judged = labels.word_steps | labels.span_steps, labels.judged & settings.answerability
-        labelled = labels.labelled.sum()
-        self.counts = Counts(switched.sum(), real.sum(), 2 * labelled, judged.sum(), labelled * settings.learns_usage)
+        self.is_judged = bool(labels.judged.any())  # whether there is a loss to compute
 
     def word(self, row: int, word_id: int) -> str:
         """The word that an extended id stands for in one row."""

@@ -14,11 +14,11 @@ from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Se
 
 import numpy as np
 
+from refnet.backend import tf
 from refnet.batcher import Batch
 from refnet.corpus.subsequences import ngrams
 from refnet.corpus.vocabulary import START, STOP
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision
-from refnet.lookahead import Lookahead
 from refnet.model import Encoded, Model
 from refnet.settings import Settings
 from refnet.span_choice import FLOOR, Band, Spans
@@ -75,8 +75,8 @@ def _cost(hypothesis: Hypothesis) -> float:
 
 
 def _take(arrays: Any, rows: Sequence[int]) -> Any:
-    """Some rows of a State or a Decision."""
-    return type(arrays)(*(part.take(rows, 0) for part in arrays))
+    """Some rows of a decision, or of the decoder's state, whatever that holds."""
+    return tf.nest.map_structure(lambda part: part.take(rows, 0), arrays)
 
 
 class Repeats:
@@ -203,7 +203,7 @@ class Beam:
 
 
 def _next_actions(
-    steps: Lookahead, decision: Decision, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
+    model: Model, encoded: Encoded, decision: Decision, deciding: Sequence[Tuple[Beam, Hypothesis]], settings: Settings
 ) -> List[Tuple[Beam, Offers]]:
     """What the deciding hypotheses can do next. A head runs only on the rows that may use it."""
     if not deciding:
@@ -217,7 +217,7 @@ def _next_actions(
 
     quoting = [i for i in everyone if beams[i].may_quote(parents[i], switch[i])]
     if quoting:
-        for i, *pointers in zip(quoting, *steps.spans(rows[quoting], _take(decision, quoting))):
+        for i, *pointers in zip(quoting, *model.run_span_head(encoded, rows[quoting], _take(decision, quoting))):
             spans[i] = _peeked(beams[i].spans(parents[i], switch[i], *pointers))
 
     wide = settings.beam_size > 1
@@ -225,7 +225,7 @@ def _next_actions(
     if writing and settings.parts.words:
         # STOP may be ruled out, and so may each word written so far.
         top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram or settings.avoid_loops)
-        for i, *likely in zip(writing, *steps.words(rows[writing], _take(decision, writing), top)):
+        for i, *likely in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
             words[i] = _peeked(beams[i].words(parents[i], switch[i], *likely))
 
     return [
@@ -236,14 +236,13 @@ def _next_actions(
 def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings) -> List[List[Hypothesis]]:
     """Each row's finished hypotheses, best first."""
     beams, state = [Beam(batch, row, settings) for row in range(len(batch.examples))], encoded.first_state
-    steps = Lookahead(model, encoded, greedy=settings.beam_size == 1)
     for position in itertools.count():
         live = [(beam, hypothesis) for beam in beams for hypothesis in beam.live]
         if not live:
             break
         tokens = [hypothesis.tokens[position - 1] if position else START for _, hypothesis in live]
         state = _take(state, [hypothesis.slot for _, hypothesis in live])
-        state, decision = steps.step([beam.row for beam, _ in live], state, tokens)
+        state, decision = model.inference_step(encoded, [beam.row for beam, _ in live], state, tokens)
 
         offers: Dict[Beam, List[Offers]] = defaultdict(list)
         deciding = []
@@ -254,7 +253,7 @@ def beam_search(model: Model, batch: Batch, encoded: Encoded, settings: Settings
                 offers[beam].append(iter([hypothesis]))
             else:
                 deciding.append((beam, hypothesis))
-        for beam, extensions in _next_actions(steps, decision, deciding, settings):
+        for beam, extensions in _next_actions(model, encoded, decision, deciding, settings):
             offers[beam].append(extensions)
         while offers:
             beam, its_offers = offers.popitem()  # which frees them, one beam at a time

@@ -15,12 +15,13 @@ from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
 from refnet.corpus.records import Record
 from refnet.data import Example, Examples
-from refnet.model import Losses, Model
+from refnet.losses import Losses
+from refnet.model import Model
 from refnet.pretrained.reader import Reader
 from refnet.responses import Quote, Response, Token, describe
 from refnet.runtime.cores import cores
 from refnet.runtime.sessions import refuse_after_fork
-from refnet.settings import Flags, Settings
+from refnet.settings import Flags, Settings, with_keywords
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.architecture import fitting
 from refnet.util import UserError, cause_of, counted, log
@@ -34,7 +35,7 @@ _MOST_STREAMS = 2  # one batch's encoder fills the cores while another's search 
 class Answer(NamedTuple):
     batch: Batch
     responses: List[Response]  # one a row
-    loss_sums: np.ndarray  # teacher-forced
+    terms: Mapping[str, np.ndarray]  # of the teacher-forced losses
 
 
 def _even_size(examples: int, most: int) -> int:
@@ -51,7 +52,7 @@ class RefNet:
         self.streams = min(cores(), _MOST_STREAMS)  # batches under way at once
         refuse_after_fork()
         self._reader = reader or (Reader(saved.encoder, settings) if saved.encoder else None)
-        self._model = Model(settings, read_width=self._reader.width if self._reader else 0)
+        self._model = Model(settings, read=self._reader.widths if self._reader else None)
         self._closed = False
         self.restore(saved.checkpoint, saved.take_weights())
 
@@ -88,9 +89,9 @@ class RefNet:
         self._refuse_if_closed()
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
-        for batch, responses, loss_sums in self._answers(examples, bool(losses)):
+        for batch, responses, terms in self._answers(examples, bool(losses)):
             if losses:
-                losses.add(loss_sums, batch.counts)
+                losses.add(terms)
             waiting.update(zip(batch.positions, zip(batch.examples, responses)))
             while position in waiting:
                 yield waiting.pop(position)
@@ -130,7 +131,7 @@ class RefNet:
             p_answerable = float(encoded.p_answerable[row]) if self.settings.answerability else None
             best, *others = (describe(each, batch, row, p_answerable) for each in hypotheses[: self.settings.n_best])
             responses.append(best._replace(alternatives=others).at_threshold(self.settings.min_confidence))
-        return Answer(batch, responses, encoded.loss_sums)
+        return Answer(batch, responses, encoded.terms)
 
     def _refuse_if_closed(self) -> None:
         if self._closed:
@@ -164,9 +165,9 @@ def load(
     paths = (None if path is None else Path(os.path.expanduser(path)) for path in (experiment, checkpoint, vocab_path))
     try:
         saved = saved_model.find(*paths)
-    except OSError as error:
-        raise UserError(cause_of(error)) from None
-    return RefNet(saved, saved.settings_with(options))
+        return RefNet(saved, saved.settings_with(options))
+    except (UserError, OSError) as error:
+        raise UserError(cause_of(error) if isinstance(error, OSError) else with_keywords(str(error))) from None
 
 
 def named_by(flags: Flags) -> RefNet:

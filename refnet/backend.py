@@ -8,8 +8,7 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     import tensorflow.compat.v1 as tf
     from tensorflow.core.protobuf.config_pb2 import CallableOptions
-    from tensorflow.python.framework.function import Defun
     from tensorflow.python.platform import build_info
 tf.logging.set_verbosity(tf.logging.ERROR)
 
-__all__ = ["CallableOptions", "Defun", "build_info", "tf"]
+__all__ = ["CallableOptions", "build_info", "tf"]

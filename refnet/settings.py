@@ -1,6 +1,7 @@
 """The one table of settings and flags. The help page, the checks and what each mode accepts all follow from it."""
 
 import math
+import re
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
@@ -54,26 +55,6 @@ _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
     },
 }
 
-# What a new experiment on a user's own conversations takes in place of the published code's defaults.
-OWN_DATA_DEFAULTS: Mapping[str, Any] = {"same_start": True, "overlap_feature": True, "avoid_loops": True}
-# And one with a pretrained encoder, on any data.
-PRETRAINED_DEFAULTS: Mapping[str, Any] = {
-    **OWN_DATA_DEFAULTS,
-    "hidden_dim": 64,
-    "emb_dim": 128,
-    "vocab_size": 3000,
-    "matching_layer": False,
-    "epoch_num": 10,
-    "lr": 0.003,
-    "lr_half_life": 350,
-    "dropout": 0.35,
-    "widen_spans": True,
-    "rand_unif_init_mag": 0.1,
-    "trunc_norm_init_std": 0.05,
-    "span_choice": "best_overlap",
-    "min_word_probability": 0.3,
-}
-
 
 def idle_at(beam_size: int) -> Set[str]:
     """The search settings that do nothing at a width."""
@@ -95,11 +76,12 @@ class Setting(Generic[T]):
         kind: Optional[type] = None,  # where the default does not show it
         with_beam: Optional[T] = None,  # the default at widths above 1
         adjustable: bool = False,  # whether it may change when training resumes
+        variable: str = "",  # a scope or variable that a checkpoint has only if this is on, or is the last choice
     ) -> None:
         self.default, self.role, self.help, self.modes = default, role, help, (modes or _MODES_OF_ROLE[role]).split()
         self.least, self.most, self.choices = least, most, choices
         self.kind: Any = kind or type(default)
-        self.with_beam, self.adjustable = with_beam, adjustable
+        self.with_beam, self.adjustable, self.variable = with_beam, adjustable, variable
 
     def __get__(self, values: Any, _: type) -> T:
         return self.with_beam if self.with_beam is not None and values.beam_size > 1 else self.default
@@ -129,14 +111,20 @@ class Settings:
     hidden_dim = Setting(256, ARCHITECTURE, "size of each LSTM's state")
     emb_dim = Setting(128, ARCHITECTURE, "size of a word's embedding")
     vocab_size = Setting(25000, ARCHITECTURE, "words in the vocabulary, with the four special ones; 0 is all", least=0)
-    matching_layer = Setting(True, ARCHITECTURE, "match the background against the context")
-    multi_hop_span_pre_mode = Setting("mlp", ARCHITECTURE, "the hop to a span's end", choices=("mlp", "rnn"))
-    attention = Setting("additive", ARCHITECTURE, "the decoder's attention", choices=("additive", "luong"))
-    position_bias = Setting(False, ARCHITECTURE, "give Luong attention a learned bias for each position")
-    overlap_feature = Setting(False, ARCHITECTURE, "mark the background words that also occur in the context")
+    matching_layer = Setting(True, ARCHITECTURE, "match the background against the context", variable="matching_layer")
+    multi_hop_span_pre_mode = Setting(
+        "mlp", ARCHITECTURE, "a span's 2nd hop", choices=("mlp", "rnn"), variable="gru_cell"
+    )
+    attention = Setting(
+        "additive", ARCHITECTURE, "the decoder's attention", choices=("additive", "luong"), variable="alpha"
+    )
+    position_bias = Setting(False, ARCHITECTURE, "give Luong attention a bias for each position", variable="b_alpha")
+    overlap_feature = Setting(False, ARCHITECTURE, "mark background words that the context has too", variable="overlap")
     pretrained_encoder = Setting("", ARCHITECTURE, "read the background with this BERT: a Hub name or a folder")
     last_turn_alone = Setting(False, ARCHITECTURE, "show that encoder the last turn, not all the context")
-    answerability = Setting(False, ARCHITECTURE, "learn when to decline; on if the data has unanswerable turns")
+    answerability = Setting(
+        False, ARCHITECTURE, "learn to decline; on if the data shows when", variable="answerability"
+    )
 
     max_bac_enc_steps = Setting(300, DATA, "background tokens read; 1200 for mixed-long", f"prepare {_MODEL}")
     max_con_enc_steps = Setting(65, DATA, "context tokens read, from its end")
@@ -170,7 +158,8 @@ class Settings:
     quote_reward = Setting(0.6, SEARCH, "added to the score for each quoted token", least=-100, most=100)
 
     def __init__(self, **values: Any) -> None:
-        vars(self).update(checked(values, SETTINGS))
+        self.given = checked(values, SETTINGS)
+        vars(self).update(self.given)
         vars(self).update(self.skipped)
 
     @property
@@ -195,7 +184,7 @@ class Settings:
     def replace(self, **values: Any) -> "Settings":
         """A copy with other values. Either of the two totals replaces the whole goal."""
         no_goal = {"epoch_num": 0, "max_steps": 0} if values.get("epoch_num") or values.get("max_steps") else {}
-        settings = Settings(**{**vars(self), **no_goal, **values})
+        settings = Settings(**{**self.given, **no_goal, **values})
         if not settings.epoch_num and not settings.max_steps:
             raise UserError("training needs an end: give --epoch_num or --max_steps above 0")
         if 0 < settings.vocab_size < 5:
@@ -296,6 +285,11 @@ def checked(values: Mapping[str, Any], table: Mapping[str, Setting[Any]]) -> Dic
         close = "".join(f". Did you mean {other}?" for other in get_close_matches(name, table, 1))
         raise UserError(f"there is no setting called {name}{close}")
     return {name: table[name].checked(name, value) for name, value in values.items()}
+
+
+def with_keywords(message: str) -> str:
+    """A message for a caller in Python, who writes `beam_size` where a command line has `--beam_size`."""
+    return re.sub(rf"(?<![\w/-])--({'|'.join([*SETTINGS, 'checkpoint', 'vocab_path'])})\b", r"\1", message)
 
 
 def as_flags(values: Mapping[str, Any]) -> str:

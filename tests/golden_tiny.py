@@ -10,7 +10,8 @@ import numpy as np
 import refnet
 from refnet.batcher import Batch
 from refnet.data import Dataset
-from refnet.model import Losses, Model
+from refnet.losses import Losses
+from refnet.model import Model
 from refnet.storage import checkpoints
 
 TINY = Path(__file__).with_name("tiny")

@@ -142,3 +142,8 @@ def test_closing_a_model_in_the_middle_of_an_answer_says_so(monkeypatch):
     monkeypatch.setattr(model._model, "inference_step", lambda *given: model.close() or step(*given))
     with pytest.raises(refnet.UserError, match="has been closed"):
         model.respond(BACKGROUND, CONTEXT)
+
+
+def test_an_error_names_the_keyword_and_not_the_flag():
+    with pytest.raises(refnet.UserError, match=r"^n_best=3 needs a beam_size of at least that"):
+        golden_tiny.load(n_best=3)

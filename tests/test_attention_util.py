@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from graphs import evaluate, random
-from refnet.attention_util import additive_gradients, additive_scores, attention_context_vector
+from graphs import assert_same_function, evaluate, random
+from refnet.attention_util import additive_scores, attention_context_vector
 from refnet.backend import tf
 
 RNG = np.random.RandomState(0)
@@ -19,12 +19,9 @@ STATES = {
 
 @pytest.mark.parametrize("offset", [0, 100])  # trained keys and queries can be large, and cancel
 def test_additive_scores_and_their_gradients_equal_the_literal_equation(graph, offset):
-    keys, query, v, d_scores = random(2, 5, 4) + offset, random(2, 4) - offset, random(4), random(2, 5)
+    keys, query, v = random(2, 5, 4) + offset, random(2, 4) - offset, random(4)
     literal = tf.reduce_sum(v * tf.tanh(keys + query[:, None]), 2)
-    d_keys, d_query, d_vs = additive_gradients(keys, query, v, d_scores)
-    fast = [additive_scores(keys, query, v), d_keys, d_query, tf.reduce_sum(d_vs, 0)]
-    for ours, theirs in zip(*evaluate([fast, [literal, *tf.gradients(literal, [keys, query, v], d_scores)]])):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
+    assert_same_function([additive_scores(keys, query, v)], [literal], [keys, query, v])
 
 
 @pytest.mark.parametrize("state", STATES)

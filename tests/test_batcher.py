@@ -69,4 +69,4 @@ def test_cutting_and_extended_ids():
     assert context.ids.tolist() == [[4, 7]]
     assert (inputs.ids.tolist(), labels.targets.tolist()) == ([[START, 7, UNK, 5]], [[7, UNK, 5, STOP]])
     assert labels.span_ends.tolist() == [[2, 3]]
-    assert batch.counts == (3, 4, 2, 0, 0)
+    assert [each.sum() for each in (labels.real_steps, labels.word_steps, labels.span_steps)] == [4, 2, 1]

@@ -9,8 +9,7 @@ from refnet.backend import tf
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START
 from refnet.model import Model
-from refnet.network.encoder import Inputs
-from refnet.network.network import Network
+from refnet.network.encoder import encode
 
 VARIANTS = {
     "paper": {},
@@ -29,7 +28,8 @@ def case(request, tiny_model):
     batch = Batch(EXAMPLES, tiny_model.vocab, settings)
     background, context, *_ = batch.arrays
     with tf.Graph().as_default(), tf.Session() as session:
-        encoding = Network(Inputs(*tf.nest.map_structure(tf.constant, (background, context))), settings).encoding
+        with tf.variable_scope("seq2seq", reuse=tf.AUTO_REUSE, use_resource=False):
+            encoding = encode(*tf.nest.map_structure(tf.constant, (background, context)), None, tf.identity, settings)
         ((m, _), (q, _)), (c, h) = session.run(encoding, {v: weights[v.op.name] for v in tf.global_variables()})
     decoders = [
         literal.Decoder(weights, ids, m[row, : len(ids)], q[row, : context.lengths[row]], c[row], h[row])
@@ -83,4 +83,5 @@ def test_the_three_losses(case):
     *_, inputs, labels, _ = batch.arrays
     targets = [row[:length] for row, length in zip(labels.targets, inputs.lengths)]
     with model.run_encoder(batch) as encoded:
-        close(encoded.loss_sums[:3], sum(map(literal.Decoder.loss_sums, decoders, batch.examples, targets)), 1e-3)
+        sums = [encoded.terms[name][0] for name in ("switch", "generation", "reference")]
+    close(sums, sum(map(literal.Decoder.loss_sums, decoders, batch.examples, targets)), 1e-3)

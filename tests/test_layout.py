@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -15,12 +16,16 @@ LAYERS = [
     "storage",
     "output",
     "responses scoring",
-    "beam_search lookahead span_choice",
+    "beam_search span_choice",
     "model pretrained",
-    "network hybrid_decoder attention_util runtime",
+    "losses",
+    "hybrid_decoder",
+    "network",
+    "attention_util kernels runtime",
     "batcher",
     "corpus",
     "data",
+    "defaults",
     "settings progress backend util",
 ]
 
@@ -33,6 +38,11 @@ def test_imports_point_down():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("refnet"):
                 imported = {f"{node.module}.{alias.name}".split(".")[1] for alias in node.names}
                 assert min(level[name] for name in imported) >= own, (path, imported)
+
+
+def test_the_kernels_know_nothing_of_refnet():
+    for path in (ROOT / "refnet" / "kernels").glob("*.py"):
+        assert set(re.findall(r"refnet\.(\w+)", path.read_text())) <= {"backend", "kernels"}, path
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import golden_tiny
 from golden_tiny import EXAMPLES, answers
 from refnet.batcher import Batch
 from refnet.model import Model, NotFinite
+from refnet.settings import Settings
 from refnet.storage import checkpoints
 from refnet.storage.architecture import architecture
 
@@ -26,15 +27,15 @@ def test_the_form_for_a_gpu_equals_it_too(monkeypatch):
 def test_an_example_does_not_depend_on_its_batch(tiny_model):
     examples = [*EXAMPLES, EXAMPLES[0]._replace(context=[]), EXAMPLES[1]._replace(background=[], **NO_SPAN)]
 
-    def loss_sums(some):
+    def terms(some):
         with tiny_model._model.run_encoder(Batch(some, tiny_model.vocab, tiny_model.settings)) as encoded:
-            return encoded.loss_sums
+            return np.stack(list(encoded.terms.values()))
 
     for example, together in zip(examples, answers(tiny_model, examples)[0]):
         (alone,), _ = answers(tiny_model, [example])
         assert alone.actions == together.actions
         assert alone.score == pytest.approx(together.score, abs=1e-4)
-    np.testing.assert_allclose(sum(loss_sums([example]) for example in examples), loss_sums(examples), rtol=1e-5)
+    np.testing.assert_allclose(sum(terms([example]) for example in examples), terms(examples), rtol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -116,3 +117,7 @@ def test_a_seed_gives_the_parts_that_two_models_share_the_same_first_weights(tin
     assert (ours[name] == other_model[name]).all() and (ours[name] != other_seed[name]).all()
     forward = "seq2seq/context_encoder/bidirectional_rnn/fw/lstm_cell/kernel"
     assert (ours[forward] != ours[forward.replace("/fw/", "/bw/")]).all()
+
+
+def test_settings_keep_no_trace_of_a_model_that_they_had():
+    assert vars(Settings(model="gttp").replace(model="refnet")) == vars(Settings(model="refnet"))

@@ -4,7 +4,7 @@ from typing import Any, Counter, Dict, Iterator, Mapping, Optional
 
 from refnet.api import RefNet
 from refnet.data import Dataset
-from refnet.model import Losses
+from refnet.losses import Losses
 from refnet.output import Decoded, line_of
 from refnet.progress import Progress
 from refnet.scoring.references import MultiReferences

@@ -46,7 +46,7 @@ class Decoding(NamedTuple):
             data.check_background(flags.background)
             files = data.split("test")
         else:
-            files = list(filter(None, [experiment and experiment.split("test")]))
+            files = list(filter(None, [experiment and experiment.data.split("test")]))
             if not files:
                 raise UserError("the model has no test split of its own: give --data_path")
         reading = Reading(flags.background or saved.reading.background_setting) if data and data.raw else None
@@ -116,7 +116,7 @@ def _default_folder(saved: SavedModel, settings: Settings, files: Sequence[Path]
     usual = {**saved.settings.replace(beam_size=settings.beam_size).values(_DECODING), "beam_size": 1}
     parts = [files[0].stem[:80], job.variant, saved.checkpoint.name.replace("model.", "")]
     parts += [f"{name}={value}" for name, value in settings.values(_DECODING).items() if value != usual[name]]
-    if list(files) != [experiment.data_dir / "test.bin"]:
+    if list(files) != [experiment.data.folder / "test.bin"]:
         parts.insert(1, job.input.digest[:8])
     if saved.checkpoint.resolve().parent != experiment.train_dir.resolve():
         parts.append(saved.source.digest[:8])

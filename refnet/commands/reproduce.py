@@ -26,6 +26,8 @@ from refnet.storage.new_experiment import open_for_training
 from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
 from refnet.storage.results import OUTPUT, Job
+from refnet.storage.retention import unscored_steps
+from refnet.storage.schedule import is_finished, last_step
 from refnet.util import UserError, counted, log, read_json
 
 _TIMED_STEPS = 5
@@ -72,7 +74,7 @@ def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
 def _steps_left(grid: Grid, run: Run, like: Experiment) -> int:
     root = grid.root / run.name
     done = max(Experiment.open(root).steps(), default=0) if Experiment.exists(root) else 0
-    return max(like.last_step - done, 0)
+    return max(last_step(like) - done, 0)
 
 
 def _train(grid: Grid) -> None:
@@ -80,11 +82,11 @@ def _train(grid: Grid) -> None:
         flags = grid.flags("train", run)
         with sole_trainer(flags.root):
             experiment = open_for_training(flags)
-            waiting = experiment.unscored_steps() and experiment.split("val")
-            if waiting or not experiment.is_finished(max(experiment.steps(), default=0)):
+            waiting = unscored_steps(experiment) and experiment.data.split("val")
+            if waiting or not is_finished(experiment, max(experiment.steps(), default=0)):
                 log.info(f"\nRun {number + 1} of {len(grid.runs)}: {flags.root}")
                 clock = _Clock(sum(_steps_left(grid, later, experiment) for later in grid.runs[number:]))
-                train.lead(experiment, Workers(), flags, clock)
+                train.train(experiment, Workers(), flags, clock)
 
 
 def _sentence_line(example: Example) -> str:

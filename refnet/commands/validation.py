@@ -19,19 +19,17 @@ from refnet.storage.data_files import locate
 from refnet.storage.experiment import Experiment, is_training
 from refnet.storage.history import Entry
 from refnet.storage.prepared import as_dataset
+from refnet.storage.retention import unscored_steps
+from refnet.storage.schedule import steps_per_epoch
 from refnet.util import UserError, digest, log
 
 _POLL_SECONDS = 0.5
 _TRAINER_START_SECONDS = 3.0
 
 
-class OtherValidationData(UserError):
-    """The history holds scores on other data."""
-
-
 def remembering_reader(experiment: Experiment, gpu: Optional[int] = None) -> Optional[Reader]:
     """The experiment's pretrained encoder, if it has one, for examples that come again in every epoch."""
-    files = experiment.encoder_files()
+    files = experiment.data.encoder_files()
     return Reader(files, experiment.settings, remember=True, gpu=gpu) if files else None
 
 
@@ -46,16 +44,20 @@ class Validator:
         self._best: Optional[Tuple[Evaluation, Entry]] = None  # if this validator scored it
         self._tally: Optional[Tally] = None
 
+    def is_on_other_data(self) -> bool:
+        """Whether the history holds scores that would not compare with ours."""
+        return any(entry["data"] != self._digest for entry in self._experiment.history.entries())
+
     def score_pending(self) -> List[Entry]:
         """Adds every unscored epoch to the history, and returns the new entries."""
         experiment, history, added = self._experiment, self._experiment.history, []
         with history.writing():
-            if any(entry["data"] != self._digest for entry in history.entries()):
-                raise OtherValidationData(
+            if self.is_on_other_data():
+                raise UserError(
                     f"{self._files[0]} is not the data that {experiment.root} has been validated on, so the scores "
                     "would not compare; use --mode=decode to score other data"
                 )
-            for step in experiment.unscored_steps():
+            for step in unscored_steps(experiment):
                 model = None if step in self._unreadable else self._load(step)
                 if model:
                     self._tally = Tally("val", experiment.settings)
@@ -63,7 +65,7 @@ class Validator:
                         evaluation = Evaluation(model, dataset)
                         scores = self._scores(evaluation, model.checkpoint)
                     added.append(
-                        {"epoch": step // experiment.steps_per_epoch, "step": step, **scores, "data": self._digest}
+                        {"epoch": step // steps_per_epoch(experiment), "step": step, **scores, "data": self._digest}
                     )
                     history.write([*history.entries(), added[-1]])
                     is_best = history.best_steps()[0] == step
@@ -74,7 +76,7 @@ class Validator:
     def warn(self, of_the_data: bool = False) -> None:
         """Says what is amiss with the best epoch that it has scored, and with the data if nobody has yet."""
         if of_the_data and self._tally:
-            self._tally.warn(self._experiment.vocab())
+            self._tally.warn(self._experiment.data.vocab(self._experiment.settings.vocab_size))
         if self._best:
             self._best[0].warn_if_useless(self._best[1])
 
@@ -139,7 +141,7 @@ def _wait_for_trainer(root: Path) -> None:
 
 def _validation_files(experiment: Experiment, path: Optional[Path]) -> Sequence[Path]:
     if not path:
-        own = experiment.split("val")
+        own = experiment.data.split("val")
         if not own:
             raise UserError(f"{experiment.root} has no val split: give --data_path")
         return [own]
@@ -156,7 +158,7 @@ def run(flags: Flags) -> None:
         _wait_for_trainer(root)
     experiment = Experiment.open(root)
     if flags.vocab_path:
-        experiment.refuse_other_vocab(flags.vocab_path)
+        experiment.data.refuse_other_vocab(flags.vocab_path, experiment.settings.vocab_size)
     experiment.refuse_other_settings(flags.settings, adjustable=())
     validator = Validator(experiment, _validation_files(experiment, flags.data_path), remembering_reader(experiment))
     while True:

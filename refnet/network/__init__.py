@@ -1,1 +1,1 @@
-"""The paper's equations: tensors in, tensors out."""
+"""The encoder, the layers that it shares with the decoder, the heads that are not the paper's, and the optimiser."""

@@ -19,6 +19,11 @@ def _rate(step: tf.Variable, settings: Settings) -> Any:
     return settings.lr * tf.maximum(0.5 ** (tf.cast(step, tf.float32) / settings.lr_half_life), 0.1)
 
 
+def optimiser(rate: Any) -> tf.train.Optimizer:
+    """Any other may take its place: a checkpoint keeps whatever variables it makes."""
+    return tf.train.AdamOptimizer(rate)
+
+
 def update(gradients: Mapping[tf.Variable, Any], losses: tf.Tensor, step: tf.Variable, settings: Settings) -> Update:
     """One step. If a loss or a gradient is not finite, a CheckNumerics op fails before any weight changes."""
     # The norm takes the embedding's gradient one row per token, as the published code's does.
@@ -26,6 +31,5 @@ def update(gradients: Mapping[tf.Variable, Any], losses: tf.Tensor, step: tf.Var
     dense = {variable.op.name: tf.convert_to_tensor(gradient) for variable, gradient in gradients.items()}
     checked_norm = tf.check_numerics(norm + 0 * tf.reduce_sum(losses), "loss or gradient")
     clipped, _ = tf.clip_by_global_norm(list(dense.values()), settings.max_grad_norm, checked_norm)
-    return Update(
-        tf.train.AdamOptimizer(_rate(step, settings)).apply_gradients(zip(clipped, gradients), step), dense, norm
-    )
+    with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):  # such as a moving average's
+        return Update(optimiser(_rate(step, settings)).apply_gradients(zip(clipped, gradients), step), dense, norm)

@@ -13,7 +13,7 @@ import numpy as np
 from refnet.backend import tf
 from refnet.batcher import Read
 from refnet.corpus.examples import last_turn
-from refnet.corpus.marks import marks
+from refnet.corpus.marks import MARKS, marks
 from refnet.data import Example
 from refnet.pretrained.bert import hidden_states
 from refnet.pretrained.files import CONFIG, WEIGHTS, read_config, read_weights
@@ -65,7 +65,8 @@ class Reader:
         self, files: Mapping[str, Path], settings: Settings, remember: bool = False, gpu: Optional[int] = None
     ) -> None:
         self._settings, self._bert = settings, Bert(files, top_layers_left_out=1, gpu=gpu)
-        self._pieces, self.width = Pieces(files, self._bert.config.vocab_size), self._bert.config.hidden_size
+        self._pieces, width = Pieces(files, self._bert.config.vocab_size), self._bert.config.hidden_size
+        self.widths = Read(width, width, MARKS)
         self._remembered: Dict[bytes, Read] = {}
         self._room = REMEMBERED_BYTES if remember else 0
 

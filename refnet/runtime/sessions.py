@@ -1,17 +1,15 @@
-"""Sessions, cheap calls into them, and tensors that stay on the device between calls."""
+"""Sessions, and cheap calls into them."""
 
 import os
 import threading
-from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Iterator, List, Optional, Sequence, Set, Tuple
+from typing import Any, List, Optional, Sequence
 
 import numpy as np
 
 from refnet.backend import CallableOptions, tf
 from refnet.runtime.cores import cores
 from refnet.runtime.devices import USE_THE_CPU, Gpu, choose_gpu, confined_to, device_warning
-from refnet.runtime.graph import make_lean
 from refnet.util import UserError, log
 
 # Or a process's first session would set the threads of all, and with them the order of sums.
@@ -39,7 +37,7 @@ def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
     try:
-        session = tf.Session(graph=make_lean(tf.Graph()), config=config)
+        session = tf.Session(graph=tf.Graph(), config=config)
     except tf.errors.OpError as error:
         if not chosen:
             raise
@@ -79,45 +77,6 @@ class Call:
         with self._preparing:
             run = self._prepared(spread)
         return run(*map(np.asarray, values, self._types))
-
-
-class Held:
-    """Tensors that one run computes and later runs read, by their handles, without their leaving the device."""
-
-    def __init__(self, session: tf.Session, tensors: Any) -> None:
-        self._tensors = tensors
-        self._users: Set[object] = set()  # one for each `holding` under way
-        self.keep = [tf.raw_ops.GetSessionHandle(value=tensor) for tensor in tf.nest.flatten(tensors)]
-        self.handles = [tf.placeholder(tf.string, []) for _ in self.keep]
-        self._free = Call(session, self.handles, [], [tf.raw_ops.DeleteSessionTensor(handle=h) for h in self.handles])
-
-    @contextmanager
-    def holding(self, call: Call, values: Sequence[Any]) -> Iterator[Tuple[List[np.ndarray], List[np.ndarray]]]:
-        """Makes a call whose fetches start with `keep`. Yields the values of `handles`, and of its other fetches."""
-        user, handles = object(), []
-        self._users.add(user)
-        try:
-            fetched = call(*values, spread=self.leaves_a_core)
-            handles = fetched[: len(self.handles)]
-            yield handles, fetched[len(handles) :]
-        finally:
-            self._users.remove(user)
-            if handles:
-                self._free(*handles)
-
-    @property
-    def leaves_a_core(self) -> bool:
-        """Whether there are more cores than batches under way."""
-        return len(self._users) < cores()
-
-    def rows(self, rows: tf.Tensor, everyone: tf.Tensor) -> Any:
-        """Some rows of each tensor that `handles` stand for. Nothing is copied for `everyone`, in order."""
-        like = tf.nest.flatten(self._tensors)
-        whole = [tf.raw_ops.GetSessionTensor(handle=h, dtype=tensor.dtype) for h, tensor in zip(self.handles, like)]
-        some = tf.cond(everyone, lambda: whole, lambda: [tf.gather(tensor, rows) for tensor in whole], strict=True)
-        for part, tensor in zip(some, like):
-            part.set_shape(tensor.shape)
-        return tf.nest.pack_sequence_as(self._tensors, some)
 
 
 @lru_cache(maxsize=None)

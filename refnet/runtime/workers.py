@@ -21,7 +21,7 @@ class Workers:
     @classmethod
     def join(cls) -> "Workers":
         """Joins the other workers, if a launcher started several."""
-        if all(os.environ.get(name, "1") == "1" for name in ("HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE")):
+        if all(os.environ.get(name, "1") == "1" for name in ("HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")):
             return cls()
         try:
             import horovod.tensorflow as horovod

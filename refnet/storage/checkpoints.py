@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, List, Mapping, Optional
+from typing import Any, Collection, Iterator, List, Mapping, Optional
 
 import numpy as np
 
@@ -17,7 +17,6 @@ Weights = Mapping[str, np.ndarray]
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
 _THRESHOLD = ".threshold.json"
-_OPTIMISERS = re.compile(r"(.*/)?(Adam(_1)?|beta[12]_power|global_step|learning_rate)")
 _DAMAGE = (tf.errors.DataLossError, tf.errors.OutOfRangeError, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
 
 
@@ -87,10 +86,10 @@ def write(prefix: Path, weights: Weights) -> None:
 @contextmanager
 def _reader(prefix: Path) -> Iterator[Any]:
     """TensorFlow reads a path as a glob, so it is given links with plain names."""
-    if not files(prefix)[0].is_file():
-        raise UnreadableCheckpoint(
-            f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP"
-        )
+    missing = [path for path in files(prefix) if not path.is_file()]
+    if missing:
+        none = f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP"
+        raise UnreadableCheckpoint(none if missing == files(prefix) else f"{missing[0]} is missing from its checkpoint")
     with tempfile.TemporaryDirectory() as scratch:
         for link, target in zip(files(Path(scratch, "model")), files(prefix)):
             link.symlink_to(target.resolve())
@@ -107,15 +106,15 @@ def read(prefix: Path, for_training: bool = False) -> Weights:
     """The model's variables; to train on, the optimiser's too."""
     with _reader(prefix) as reader:
         names = reader.get_variable_to_shape_map()
-        weights = {name: reader.get_tensor(name) for name in names if for_training or not is_optimisers(name)}
+        weights = {name: reader.get_tensor(name) for name in (names if for_training else of_model(names))}
     if not all(np.isfinite(value).all() for value in weights.values()):
         raise UnreadableCheckpoint(f"the checkpoint {prefix} is damaged (some weights are not finite)")
     return weights
 
 
-def is_optimisers(name: str) -> bool:
-    """Whether a variable belongs to the optimiser, not to the model."""
-    return bool(_OPTIMISERS.fullmatch(name))
+def of_model(names: Collection[str]) -> List[str]:
+    """Those that are not the optimiser's. Its variables lie outside the model's scope, or below another variable."""
+    return [name for name in names if name.startswith("seq2seq/") and name.rpartition("/")[0] not in names]
 
 
 def _threshold_file(prefix: Path) -> Path:

@@ -9,6 +9,7 @@ from refnet.settings import MODELS, Flags, Settings
 from refnet.storage import prepared
 from refnet.storage.data_files import VOCAB, DataFiles, locate, read_manifest
 from refnet.storage.experiment import Experiment
+from refnet.storage.schedule import last_step
 from refnet.util import UserError, read_json, write_json
 
 _RECORD = "reproduce.json"
@@ -66,7 +67,7 @@ class Grid:
         for experiment in trained:
             experiment.refuse_other_settings(given, adjustable=(*_GOAL, "patience"))
             goal = experiment.settings.replace(**{name: given[name] for name in _GOAL if name in given})
-            if experiment._replace(settings=goal).last_step < experiment.steps()[-1]:
+            if last_step(experiment._replace(settings=goal)) < experiment.steps()[-1]:
                 raise UserError(f"{experiment.root} has been trained for longer than that: choose another --exp_name")
             if self._flags.init_from is None and experiment.origin.init_from:
                 raise UserError(

@@ -7,22 +7,16 @@ from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
 from refnet.data import Dataset
+from refnet.defaults import first_settings
 from refnet.pretrained import files as encoder_files
 from refnet.pretrained.pieces import Pieces
-from refnet.settings import ADJUSTABLE, Flags, Settings
+from refnet.settings import ADJUSTABLE, ARCHITECTURE, DATA, Flags, Settings, with_role
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import VOCAB, WHOLE, DataFiles, locate
-from refnet.storage.defaults import first_settings
-from refnet.storage.experiment import (
-    DATA_DIR,
-    ENCODER_DIR,
-    INITIAL_WEIGHTS,
-    Experiment,
-    Origin,
-    fingerprints,
-    start_afresh,
-)
-from refnet.storage.prepared import copy_files, copy_prepared, prepare
+from refnet.storage.experiment import DATA_DIR, Experiment, Origin, start_afresh
+from refnet.storage.own_data import ENCODER_DIR, INITIAL_WEIGHTS, OwnData
+from refnet.storage.prepared import copy_files, copy_prepared, default_limit, prepare
+from refnet.storage.retention import is_untrained
 from refnet.storage.saved_model import SavedModel
 from refnet.util import UserError, counted, is_within, log
 
@@ -34,7 +28,7 @@ def open_for_training(flags: Flags) -> Experiment:
     if not Experiment.exists(flags.root):
         return _create(flags)
     experiment = Experiment.open(flags.root)
-    if experiment.is_untrained() and flags.data_path and not is_within(flags.data_path, experiment.data_dir):
+    if is_untrained(experiment) and flags.data_path and not is_within(flags.data_path, experiment.data.folder):
         log.info("%s has no checkpoint yet, so it is made anew from this command.", flags.root)
         return _create(flags)
     resumed = _resumed(experiment, flags)
@@ -45,12 +39,12 @@ def open_for_training(flags: Flags) -> Experiment:
 
 def _resumed(experiment: Experiment, flags: Flags) -> Experiment:
     root, origin, vocab_path = experiment.root, experiment.origin, flags.vocab_path
-    for name in experiment.files or ():
-        experiment.file(name)
+    for name in experiment.data.fingerprints or ():
+        experiment.data.file(name)
     if flags.data_path:
         data = locate(flags.data_path)
         for name, fingerprint in data.fingerprints().items():
-            if fingerprint not in (origin.inputs.get(name), (experiment.files or {}).get(f"{name}.bin")):
+            if fingerprint not in (origin.inputs.get(name), (experiment.data.fingerprints or {}).get(f"{name}.bin")):
                 raise UserError(
                     f"the {'' if name == WHOLE else name + ' '}data in {data.path} is not what {root} was made from: "
                     "leave out --data_path to go on with its own copy, or choose another --exp_name"
@@ -65,11 +59,11 @@ def _resumed(experiment: Experiment, flags: Flags) -> Experiment:
             "or choose another --exp_name"
         )
     if vocab_path:
-        experiment.refuse_other_vocab(vocab_path)
+        experiment.data.refuse_other_vocab(vocab_path, experiment.settings.vocab_size)
     experiment.refuse_other_settings(flags.settings)
     settings = experiment.settings.replace(**{name: flags.settings[name] for name in ADJUSTABLE if name in flags.given})
-    _refuse_idle_patience(settings, experiment.data_dir)
-    first = Dataset([experiment.file("train.bin")] if experiment.files is None else [], most=100)
+    _refuse_idle_patience(settings, experiment.data.folder)
+    first = Dataset([experiment.data.file("train.bin")] if experiment.data.fingerprints is None else [], most=100)
     if any(example.is_own and len(example.background) > settings.max_bac_enc_steps for example in first):
         log.warning(f"{root} cuts its training windows short, which loses spans. A new experiment chooses them again")
     return experiment._replace(settings=settings)
@@ -86,14 +80,14 @@ def _create(flags: Flags) -> Experiment:
         raise UserError(f"there is no experiment in {root} to resume: give --data_path to start one")
     data, parent = locate(flags.data_path), _parent(flags)
     data.check_background(flags.background)
-    settings = first_settings(flags, data, parent)
+    settings = _first_settings(flags, data, parent)
     vocab_path = parent.vocab_path if parent else flags.vocab_path or data.vocab
     if vocab_path:
         Vocab.read(vocab_path, settings.vocab_size)  # so that a fault is reported for the user's own file
         warn_if_unsorted(vocab_path, 0 if parent else settings.vocab_size)
     elif not data.raw:
         raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
-    encoder = parent.encoder if parent else _checked_encoder(settings)
+    encoder = (parent and parent.encoder) or _checked_encoder(settings)
     for path in filter(None, (data.path, vocab_path, flags.init_from, *encoder.values())):
         if is_within(path, folder):
             raise UserError(f"{folder} is where the experiment keeps its own copies: move {path} elsewhere")
@@ -123,9 +117,26 @@ def _create(flags: Flags) -> Experiment:
 
     answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable > 0)
     settings = settings.replace(vocab_size=len(vocab), answerability=answerability)
-    experiment = Experiment(root, settings, train.kept, origin, fingerprints(folder))
+    experiment = Experiment(root, settings, train.kept, origin, OwnData.of(folder))
     experiment.save()
     return experiment
+
+
+def _first_settings(flags: Flags, data: DataFiles, parent: Optional[SavedModel]) -> Settings:
+    """A parent's sizes and encoder are fixed. A flag may add a part to it, or take one away."""
+    inherited = parent.settings.values([*with_role(DATA), "same_start"]) if parent else {}
+    limit, given = data.max_bac_enc_steps or (flags.background and default_limit(flags.background)), flags.settings
+    if limit and not (parent and parent.settings.position_bias):  # that bias has the parent's length
+        inherited["max_bac_enc_steps"] = limit
+    if parent:
+        fixed = ["hidden_dim", "emb_dim", "vocab_size", *["pretrained_encoder"] * bool(parent.encoder)]
+        parent.refuse_other(fixed, given)
+        parent.say_what_is_assumed(given)
+        kept = (name for name in with_role(ARCHITECTURE) if parent.encoder or name != "last_turn_alone")
+        given = {**parent.settings.values(kept), **given, **parent.settings.values(fixed)}
+    settings = first_settings(inherited, given, data.is_own(), data.has_turns())
+    settings.say_what_is_skipped(flags.settings)
+    return settings
 
 
 def _checked_encoder(settings: Settings) -> Mapping[str, Path]:

@@ -1,26 +1,16 @@
 """Finds trained weights, with the vocabulary and settings that belong to them."""
 
 from pathlib import Path
-from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
 from refnet.corpus.turns import DEFAULT_BACKGROUND, Reading
 from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
-from refnet.settings import (
-    ARCHITECTURE,
-    DATA,
-    OWN_DATA_DEFAULTS,
-    SETTINGS,
-    TRAINING,
-    Flags,
-    Settings,
-    as_flags,
-    checked,
-    with_role,
-)
-from refnet.storage import checkpoints
-from refnet.storage.architecture import architecture, has_pretrained_encoder
+from refnet.defaults import OWN_DATA_DEFAULTS
+from refnet.settings import ARCHITECTURE, DATA, SETTINGS, TRAINING, Flags, Settings, as_flags, checked, with_role
+from refnet.storage import checkpoints, retention
+from refnet.storage.architecture import architecture
 from refnet.storage.data_files import VOCAB
 from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
@@ -46,11 +36,11 @@ class SavedModel(NamedTuple):
         self.weights.clear()
         return taken
 
-    def refuse_other_architecture(self, given: Mapping[str, Any]) -> None:
-        """Refuses settings that contradict the weights."""
+    def refuse_other(self, fixed: Sequence[str], given: Mapping[str, Any]) -> None:
+        """Refuses settings that contradict the weights: these, and the lengths of a position bias."""
         limits = ("max_bac_enc_steps", "max_con_enc_steps") if self.settings.position_bias else ()
-        fixed = [*with_role(ARCHITECTURE), *limits]
-        self.settings.refuse_changes(with_real_vocab_size(given, self.vocab_path), fixed, str(self.checkpoint))
+        given = with_real_vocab_size(given, self.vocab_path)
+        self.settings.refuse_changes(given, [*fixed, *limits], str(self.checkpoint))
 
     @property
     def reading(self) -> Reading:
@@ -67,7 +57,7 @@ class SavedModel(NamedTuple):
     def settings_with(self, given: Mapping[str, Any]) -> Settings:
         """Its settings with the user's, to decode with."""
         given = checked(given, SETTINGS)
-        self.refuse_other_architecture(given)
+        self.refuse_other(with_role(ARCHITECTURE), given)
         if self.experiment:
             trained_with = [name for name in with_role(TRAINING) if name != "batch_size"]
             self.settings.refuse_changes(
@@ -103,14 +93,14 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
         checkpoint = checkpoints.prefix_of(checkpoint)
         home = checkpoint.resolve().parent.parent
         if Experiment.exists(home):
-            root, vocab_path = root or home, vocab_path or Experiment.open(home).file(VOCAB)
+            root, vocab_path = root or home, vocab_path or Experiment.open(home).data.file(VOCAB)
         else:
             home = checkpoint
     experiment = Experiment.open(root) if root else None
     if experiment:
         if vocab_path:
-            experiment.refuse_other_vocab(vocab_path)
-        vocab_path = experiment.file(VOCAB)
+            experiment.data.refuse_other_vocab(vocab_path, experiment.settings.vocab_size)
+        vocab_path = experiment.data.file(VOCAB)
 
     if checkpoint is not None:
         weights = checkpoints.read(checkpoint)
@@ -119,16 +109,13 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     else:
         raise UserError("name an experiment or a checkpoint")
     source = Source.of(checkpoints.identity(checkpoint), home)
-    found = architecture(weights, checkpoint)
+    settings = experiment.settings if experiment else _recognised(weights, checkpoint)
     if vocab_path is None:
         raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
-    if experiment:
-        experiment.settings.refuse_changes(found, found, f"{experiment.root}, so {checkpoint} is another model's")
-
-    encoder = _encoder_of(checkpoint, weights, experiment)
-    # The overlap feature is not the published code's, and comes with the other defaults for a user's own data.
-    searched_like_own = OWN_DATA_DEFAULTS if found["overlap_feature"] else {}
-    settings = experiment.settings if experiment else Settings(**{**searched_like_own, **found})
+    # The encoder is not trained, so checkpoints do not hold it, and their experiment does.
+    if "seq2seq/pretrained/words" in weights and not (experiment and is_within(checkpoint, experiment.root)):
+        raise UserError(f"{checkpoint} needs the pretrained encoder that its own experiment keeps: use it from there")
+    encoder = experiment.data.encoder_files() if experiment else {}
     vocab = Vocab.read(vocab_path, settings.vocab_size)
     if len(vocab) < settings.vocab_size:
         raise UserError(
@@ -140,20 +127,17 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     return SavedModel(checkpoint, dict(weights), settings, vocab, vocab_path, experiment, source, encoder, threshold)
 
 
-def _encoder_of(checkpoint: Path, weights: checkpoints.Weights, experiment: Optional[Experiment]) -> Mapping[str, Path]:
-    """The encoder is not trained, so checkpoints do not hold it, and their experiment does."""
-    if not has_pretrained_encoder(weights):
-        return {}
-    if not (experiment and experiment.settings.pretrained_encoder and is_within(checkpoint, experiment.root)):
-        raise UserError(f"{checkpoint} needs the pretrained encoder that its own experiment keeps: use it from there")
-    return experiment.encoder_files()
+def _recognised(weights: checkpoints.Weights, checkpoint: Path) -> Settings:
+    """The overlap feature is not the published code's, and comes with the other defaults for a user's own data."""
+    found = architecture(weights, checkpoint)
+    return Settings(**{**(OWN_DATA_DEFAULTS if found["overlap_feature"] else {}), **found})
 
 
 def _best_readable(experiment: Experiment) -> Tuple[Path, checkpoints.Weights]:
-    steps = experiment.preferred_steps()
+    steps = retention.preferred_steps(experiment)
     if not steps:
         raise UserError(f"{experiment.root} has no checkpoint yet")
-    step, weights = experiment.first_readable(steps)
+    step, weights = retention.first_readable(experiment, steps)
     if step != max(steps):
         why = "the best by validation" if step in experiment.history.best_steps() else "which has not been validated"
         log.info(f"Using step {step}, {why}. For the newest, give --checkpoint={experiment.checkpoint(max(steps))}")

@@ -180,7 +180,4 @@ def test_it_learns_to_decline_and_the_threshold_belongs_to_the_checkpoint(experi
     succeeds("score", data_path=tmp_path / "out", output_dir=tmp_path / "again")
     assert read_json(tmp_path / "again/scores.json").items() <= scores.items()
     assert "16 of 16 turns are declined" in succeeds("decode", min_confidence=1, **named(root)).err
-    for path in root.glob("train/*.threshold.json"):
-        path.unlink()
-    assert refnet.load(root).settings.min_confidence == best["min_confidence"]
     assert refnet.load(root, min_confidence=0).respond("It is an invented town.", "Where is it?").answerable

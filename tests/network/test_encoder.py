@@ -10,9 +10,8 @@ from refnet.settings import Settings
 def test_matching_equals_the_literal_equations(graph):
     lengths = [(5, 1), (2, 3)]
     bs, qs, kernel = random(2, 5, 4), random(2, 3, 4), random(16, 7)
-    biases = random(2, 7)
     background_mask, context_mask = (tf.sequence_mask(each) for each in zip(*lengths))
-    fast = _match(bs, background_mask, qs, context_mask)(kernel, biases)
+    fast = _match(bs, background_mask, qs, context_mask)(kernel)
     (w,) = tf.trainable_variables()
 
     literal = []
@@ -22,8 +21,8 @@ def test_matching_equals_the_literal_equations(graph):
         similarity = tf.tensordot(tf.concat([tiled_b, tiled_q, tiled_b * tiled_q], 2), w[:, 0], 1)
         u = tf.nn.softmax(similarity) @ q
         g = tf.nn.softmax(tf.reduce_max(similarity, 1))[None] @ b
-        literal.append(tf.concat([b, u, b * u, b * g], 1) @ kernel + biases[0])
-    assert_same_function([tf.boolean_mask(fast, background_mask)], literal, [bs, qs, kernel, biases, w])
+        literal.append(tf.concat([b, u, b * u, b * g], 1) @ kernel)
+    assert_same_function([tf.boolean_mask(fast, background_mask)], literal, [bs, qs, kernel, w])
 
 
 def test_overlap_marks_words_and_pairs_by_recency(graph):

@@ -7,12 +7,14 @@ from golden_tiny import TINY
 from helpers import FORMAT_1, FORMAT_2, decoded, fails, named, read_json, read_lines, succeeds
 from refnet.settings import Settings
 from refnet.storage import checkpoints
-from refnet.storage.experiment import KEEP_UNSCORED, Experiment, Origin, sole_trainer
+from refnet.storage.experiment import Experiment, Origin, sole_trainer
+from refnet.storage.own_data import OwnData
+from refnet.storage.retention import KEEP_UNSCORED, prune
 from refnet.util import write_json
 
 
 def with_checkpoints(root, steps):
-    experiment = Experiment(root, Settings(batch_size=1), 10, Origin({}))
+    experiment = Experiment(root, Settings(batch_size=1), 10, Origin({}), OwnData(root / "data", {}))
     experiment.train_dir.mkdir()
     for step in steps:
         for path in checkpoints.files(experiment.checkpoint(step)):
@@ -27,14 +29,14 @@ def test_pruning_keeps_the_best_the_newest_and_the_unscored(tmp_path):
     )
     (experiment.train_dir / ".unfinished-model").mkdir()
     (experiment.train_dir / "model.ckpt-1.data-00000-of-00001").touch()
-    experiment.prune()
+    prune(experiment)
     assert experiment.steps() == [20, 40, 55, 60, 65]
     assert len(list(experiment.train_dir.iterdir())) == 10
 
 
 def test_unscored_checkpoints_are_bounded_too(tmp_path):
     experiment = with_checkpoints(tmp_path, range(10, 1000, 10))
-    experiment.prune()
+    prune(experiment)
     assert len(experiment.steps()) == KEEP_UNSCORED
 
 

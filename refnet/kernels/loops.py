@@ -1,8 +1,24 @@
-"""Loops whose counter and condition stay on the host, so that a GPU never waits for them."""
+"""Loops whose counter and condition stay on the host, so that a GPU never waits for them, and their gradients."""
 
-from typing import Any, Callable, Tuple
+from typing import Any, Callable, List, Sequence, Tuple
 
 from refnet.backend import tf
+
+Tensors = Sequence[tf.Tensor]
+
+
+def with_gradient(outputs: Tensors, inputs: Tensors, gradient: Callable[..., Tensors]) -> List[tf.Tensor]:
+    """The outputs, such that `gradient` gives the inputs' gradients from theirs."""
+    with tf.get_default_graph().gradient_override_map({"IdentityN": "OfKernel"}):
+        passed = tf.identity_n([*outputs, *inputs])[: len(outputs)]
+    tf.add_to_collection(passed[0].op.name, (len(outputs), gradient))
+    return passed
+
+
+@tf.RegisterGradient("OfKernel")
+def _gradient_of_kernel(op: tf.Operation, *d_passed: Any) -> Tensors:
+    ((count, gradient),) = op.graph.get_collection(op.name)
+    return [*[None] * count, *gradient(*map(tf.convert_to_tensor, d_passed[:count]))]
 
 
 def loop(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, reverse: bool, in_flight: int = 1) -> Any:

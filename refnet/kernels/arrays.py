@@ -1,0 +1,40 @@
+"""Products and look-ups, in the forms that TensorFlow computes fastest.
+
+Shapes: B rows, T positions, C keys, D and N widths.
+"""
+
+from refnet.backend import tf
+
+
+def project(inputs: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    """[B, T, D] times [D, N], as one matrix product."""
+    (depth, width), shape = matrix.shape.as_list(), tf.shape(inputs)
+    return tf.reshape(tf.matmul(tf.reshape(inputs, [-1, depth]), matrix), [shape[0], shape[1], width])
+
+
+def project_real(inputs: tf.Tensor, mask: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    """`project` where `mask` [B, T] is true, and zeros elsewhere."""
+    real, shape = tf.where(mask), tf.shape(mask, out_type=tf.int64)
+    return tf.scatter_nd(real, tf.gather_nd(inputs, real) @ matrix, [shape[0], shape[1], int(matrix.shape[1])])
+
+
+def product_of_few(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    """[B, D] times a large [D, N]. It adds a row, because TensorFlow multiplies two rows twice as fast as one."""
+    return (tf.pad(rows, [[0, 1], [0, 0]]) @ matrix)[:-1]
+
+
+def _cells(columns: tf.Tensor) -> tf.Tensor:
+    rows = tf.cumsum(tf.ones_like(columns, tf.float32), 0, exclusive=True)  # a GPU would leave `range` to the host
+    return tf.stack([tf.cast(rows, tf.int64), columns], 2)
+
+
+def take(table: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Each row's own columns [B, C] of a table [B, N]."""
+    return tf.gather_nd(table, _cells(columns))
+
+
+def sum_by_key(wanted: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, bound: int) -> tf.Tensor:
+    """For each key of `wanted` [B, C], the sum of the values [B, T] that have it. Keys are below `bound` + T."""
+    if wanted.shape.as_list()[1] == 1:
+        return tf.reduce_sum(values * tf.cast(tf.equal(keys, wanted), tf.float32), 1, keepdims=True)
+    return take(tf.tensor_scatter_add(tf.fill(tf.shape(values) + [0, bound], 0.0), _cells(keys), values), wanted)
