@@ -21,6 +21,7 @@ _SENTENCE_END = re.compile(rf"[.!?…。！？][{re.escape(_CLOSERS)}]{{0,3}}(?=
 _WORD = re.compile(r"\S+")
 _RULE = re.compile(r"[-=~*#^_+]{3,}")
 _MARKED_HEADING = re.compile(r"#{1,6} |={1,6} |=head")
+_NUMBERED_TITLE = re.compile(r"\d+(\.\d+)*\.? +[A-Z]\S*( +([A-Z]\S*|[a-z]{1,4}))*")  # "15. Disclaimer of Warranty."
 _ITEM = re.compile(r"([-*+•|]|\w[.)])\s")
 
 
@@ -78,7 +79,7 @@ def _is_heading(paragraph: str) -> bool:
     if len(words) != 1 or len(words[0]) > _HEADING_CHARACTERS:
         return False
     line = words[0]
-    if len(lines) > 1 or _MARKED_HEADING.match(line):
+    if len(lines) > 1 or _MARKED_HEADING.match(line) or _NUMBERED_TITLE.fullmatch(line):
         return True
     is_open = line.endswith("?") or not (_ends_sentence(line) or line.endswith((",", ";", ":")))
     return is_open and not line[0].islower() and (line[0].isdigit() or not _ITEM.match(line))

@@ -48,8 +48,9 @@ def test_a_heading_stays_with_its_text_and_names_all_of_it():
     assert asked("The bridge in winter?", text=text).window == (text.rindex(PARAGRAPHS[2]), len(text))
 
 
-def test_a_section_that_fits_is_one_passage():
-    sections = [f"Part {n}\n======\n\n{PARAGRAPHS[n]}\n\n{PARAGRAPHS[n + 1][:-29]}." for n in (0, 2)]
+@pytest.mark.parametrize("title", ["Fees\n====", "## Fees", "15. Fees at Gates."])
+def test_a_section_that_fits_is_one_passage(title):
+    sections = [f"{title}\n\n{PARAGRAPHS[n]}\n\n{PARAGRAPHS[n + 1][:-52]}." for n in (0, 2)]
     assert passage_texts("\n\n".join(sections)) == sections
 
 
