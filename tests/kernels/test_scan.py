@@ -32,7 +32,7 @@ def matrix_used_in_several_ways(h, x, values):
 
 def tied_and_computed_matrices(h, x, values):
     w, gain = variable("w", 4, 4), tf.sigmoid(variable("gain"))
-    h = gain * tf.nn.relu(tf.matmul(h, w, transpose_b=True) + x @ w + values[:, 1] @ tf.square(w))
+    h = gain * tf.nn.elu(tf.matmul(h, w, transpose_b=True) + x @ w + values[:, 1] @ tf.square(w))
     return h, h
 
 
