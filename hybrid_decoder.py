@@ -7,7 +7,7 @@ E embedding, H hidden, V vocabulary.
 """
 
 from functools import partial
-from typing import NamedTuple, Sequence, Tuple
+from typing import Any, NamedTuple, Sequence, Tuple
 
 from refnet.attention_util import additive_scores, luong_scores, padding_scores, weighted_sum
 from refnet.backend import tf
@@ -45,6 +45,7 @@ class State(NamedTuple):
     c: tf.Tensor  # [B, H]
     h: tf.Tensor  # [B, H]
     attended: tf.Tensor  # [B, 4H]: [cb; cq]
+    coverage: Any = ()  # [B, T]: the sum of the attention so far, if the model has coverage
 
 
 class Decision(NamedTuple):
@@ -53,6 +54,7 @@ class Decision(NamedTuple):
     switch: tf.Tensor  # p_predict, p_copy, p_ref
     output: tf.Tensor  # o
     attention: tf.Tensor  # a, on the background. It has no positions if the decoder does not attend to that
+    coverage: Any = ()  # before this step
 
 
 def memory_of(background: Text, encoding: Encoding, settings: Settings) -> Memory:
@@ -95,12 +97,15 @@ def _attention(scope: str, v: str, limit: int, source: Source, s: LstmState, set
     return tf.nn.softmax(scores + source.padding)
 
 
-def _attend(s: LstmState, memory: Memory, settings: Settings) -> Tuple[tf.Tensor, tf.Tensor]:
+def _attend(s: LstmState, memory: Memory, coverage: Any, settings: Settings) -> Tuple[tf.Tensor, tf.Tensor]:
     """[cb; cq], and the attention a on the background."""
     m, q = memory.attended[0], memory.attended[-1]
     cq = weighted_sum(_attention("context_attention", "v_q", settings.max_con_enc_steps, q, s, settings), q.values)
     if not settings.parts.background:
         return cq, cq[:, :0]
+    if settings.coverage:  # See, Liu and Manning (2017). w_c starts at zero, so a parent without it is not disturbed
+        w_c = tf.get_variable("w_c", [width(m.keys)], initializer=tf.zeros_initializer())
+        m = m._replace(keys=m.keys + coverage[:, :, None] * w_c)
     a = _attention("background_attention", "v", settings.max_bac_enc_steps, m, s, settings)
     return tf.concat([weighted_sum(a, m.values), cq], 1), a
 
@@ -109,9 +114,10 @@ def first_state(s: LstmState, memory: Memory, attend: bool, settings: Settings) 
     """The state before the first step. The paper attends from it in decoding but not in training."""
     if not settings.parts.words:
         return State(s.h, s.h, s.h)
+    coverage = tf.zeros_like(memory.background, tf.float32) if settings.coverage else ()
     with tf.variable_scope(_DECODER):
-        attended, _ = _attend(s, memory, settings)
-    return State(s.c, s.h, attended if attend else tf.fill([tf.shape(s.h)[0], width(attended)], 0.0))
+        attended, _ = _attend(s, memory, coverage, settings)
+    return State(s.c, s.h, attended if attend else tf.fill([tf.shape(s.h)[0], width(attended)], 0.0), coverage)
 
 
 def step(state: State, word: tf.Tensor, memory: Memory, settings: Settings) -> Tuple[State, Decision]:
@@ -122,13 +128,14 @@ def step(state: State, word: tf.Tensor, memory: Memory, settings: Settings) -> T
     with tf.variable_scope(_DECODER):
         x = _linear("", [word, state.attended], settings.emb_dim)
         c, h = s = _lstm(x, state, settings)
-        attended, a = _attend(s, memory, settings)
+        attended, a = _attend(s, memory, state.coverage, settings)
         output = _linear("AttnOutputProjection/", [h, attended], settings.hidden_dim)
         switch, actions = _always(PREDICT, h), 1 + parts.copies + parts.spans  # a baseline has the first one or two
         if actions > 1:
             switch = tf.nn.softmax(_linear("calculate_switcher/", [attended, c, h, x], actions))
             switch = tf.pad(switch, [[0, 0], [0, 3 - actions]])
-    return State(c, h, attended), Decision(switch, output, a)
+    coverage = state.coverage + a if settings.coverage else ()
+    return State(c, h, attended, coverage), Decision(switch, output, a, state.coverage)
 
 
 def _always(action: int, rows: tf.Tensor) -> tf.Tensor:

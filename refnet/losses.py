@@ -72,6 +72,12 @@ def usage(forward: Forward, labels: Labels, _: Settings) -> Term:
     return _USAGE_WEIGHT * tf.reduce_sum(counted * surprise), tf.reduce_sum(labels.labelled)
 
 
+def coverage(forward: Forward, labels: Labels, _: Settings) -> Term:
+    """Not the paper's: at every real step, the attention that goes where earlier steps' has been."""
+    again = tf.reduce_sum(tf.minimum(forward.decisions.attention, forward.decisions.coverage), 2)
+    return tf.reduce_sum(labels.real_steps * again), tf.reduce_sum(labels.real_steps)
+
+
 def terms(forward: Forward, labels: Labels, settings: Settings) -> Dict[str, tf.Tensor]:
     """The [sum, count] of each loss that this model has."""
     has: Mapping[Callable[[Forward, Labels, Settings], Term], bool] = {
@@ -80,6 +86,7 @@ def terms(forward: Forward, labels: Labels, settings: Settings) -> Dict[str, tf.
         reference: settings.parts.spans,
         answerability: settings.answerability,
         usage: settings.learns_usage,
+        coverage: settings.coverage,
     }
     return {loss.__name__: tf.stack(loss(forward, labels, settings)) for loss in has if has[loss]}
 

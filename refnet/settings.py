@@ -44,9 +44,15 @@ MODELS = {
 
 # For each part, the settings that a model without it skips, and the values that say so.
 _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
-    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
+    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False, "coverage": False},
     "matching": {"matching_layer": False},
-    "words": {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
+    "words": {
+        "attention": "additive",
+        "position_bias": False,
+        "coverage": False,
+        "same_start": False,
+        "avoid_loops": False,
+    },
     "spans": {
         "widen_spans": False,
         "multi_hop_span_pre_mode": "mlp",
@@ -120,6 +126,7 @@ class Settings:
     )
     position_bias = Setting(False, ARCHITECTURE, "give Luong attention a bias for each position", variable="b_alpha")
     overlap_feature = Setting(False, ARCHITECTURE, "mark background words that the context has too", variable="overlap")
+    coverage = Setting(False, ARCHITECTURE, "penalise attention that goes back to where it has been", variable="w_c")
     pretrained_encoder = Setting("", ARCHITECTURE, "read the background with this BERT: a Hub name or a folder")
     last_turn_alone = Setting(False, ARCHITECTURE, "show that encoder the last turn, not all the context")
     answerability = Setting(
@@ -191,6 +198,8 @@ class Settings:
             raise UserError("--vocab_size must be 0 or at least 5: it counts the four special tokens")
         if settings.position_bias and settings.attention != "luong":
             raise UserError("--position_bias needs --attention=luong")
+        if settings.coverage and settings.attention != "additive":
+            raise UserError("--coverage needs --attention=additive: Luong's scores have no place for it")
         if settings.last_turn_alone and not settings.pretrained_encoder:
             raise UserError("--last_turn_alone needs --pretrained_encoder")
         if settings.n_best > settings.beam_size:
