@@ -7,7 +7,7 @@ from typing import Any, Counter, Dict, List, Mapping, NamedTuple, Optional, Sequ
 from refnet.scoring.lines import Line
 from refnet.scoring.references import MultiReferences
 from refnet.scoring.scorer import Scorer
-from refnet.scoring.significance import RESAMPLES, SEED, compared
+from refnet.scoring.significance import RESAMPLES, SEED, PValues, compared
 from refnet.util import UserError
 
 _GOLD = ("reference", "reference_span", "references", "reference_answerable")
@@ -30,6 +30,7 @@ class Comparison(NamedTuple):
     table: Dict[str, Any]  # the content of `table.json`
     systems: Sequence[System]  # with every run's lines in one order
     scores: Sequence[Sequence[Mapping[str, float]]]  # for each system, each line's own scores in its first run
+    p_values: Mapping[str, PValues]  # for each score, between every two rows; None on the diagonal or if undefined
 
 
 def _keyed(run: Run) -> Dict[Tuple[str, int], Line]:
@@ -94,11 +95,11 @@ def compare(systems: Sequence[System], multi: Optional[MultiReferences]) -> Comp
     totals, names = scorers[0].scores(), scorers[0].names()
     if not totals:
         raise UserError(f"{runs[0].path}: `reference` is missing or blank on every line")
+    cells, p_values = compared(statistics, names)
     rows = [
-        {"name": system.name, "runs": len(system.runs), "examples": totals["examples"], **cells}
-        for system, cells in zip(systems, compared(statistics, names))
+        {"name": system.name, "runs": len(system.runs), "examples": totals["examples"], **own}
+        for system, own in zip(systems, cells)
     ]
     names = [name for name in names if any(row[name]["mean"] is not None for row in rows)]
-    return Comparison(
-        {"rows": rows, "scores": names, "resamples": RESAMPLES, "seed": SEED, "notes": []}, systems, scores
-    )
+    table = {"rows": rows, "scores": names, "resamples": RESAMPLES, "seed": SEED, "notes": []}
+    return Comparison(table, systems, scores, {name: p_values[name] for name in names})

@@ -4,13 +4,15 @@ A system's score on a resample is the mean of its runs' scores on it. So the tes
 differ on other examples too, and the deviation beside it shows what another seed could do.
 """
 
-from typing import Any, Dict, List, Optional, Sequence
+from itertools import combinations
+from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 
 from refnet.scoring.scorer import NAMES, scores_of
 
 RESAMPLES, SEED = 1000, 0
+PValues = List[List[Optional[float]]]  # of each system against each other one
 
 
 def _resampled(statistics: np.ndarray) -> np.ndarray:
@@ -40,21 +42,33 @@ def _mean(values: np.ndarray) -> np.ndarray:
     return np.nansum(values, 0) / np.where(counts, counts, np.nan)
 
 
-def compared(systems: Sequence[Sequence[np.ndarray]], names: Sequence[str]) -> List[Dict[str, Any]]:
-    """For systems whose runs' `Scorer.statistics` are in one order: each score's mean, sd, low, high and p."""
+def compared(
+    systems: Sequence[Sequence[np.ndarray]], names: Sequence[str]
+) -> Tuple[List[Dict[str, Any]], Dict[str, PValues]]:
+    """For systems whose runs' `Scorer.statistics` are in one order: a row of cells each, and each score's p-values."""
     statistics = np.stack([run for runs in systems for run in runs])
     ends = np.cumsum([len(runs) for runs in systems])[:-1]
-    observed = np.split(scores_of(statistics.sum(1)), ends)
+    sums = statistics.sum(1)
+    observed, counts = np.split(scores_of(sums), ends), np.split(sums[:, len(NAMES) : 2 * len(NAMES)], ends)
+    means = [_mean(runs) for runs in observed]
     resampled = [_mean(runs) for runs in np.split(_resampled(statistics), ends)]
 
-    def cell(row: int, column: int) -> Dict[str, Optional[float]]:
-        runs, draws = observed[row][:, column], resampled[row][:, column]
-        runs = runs[~np.isnan(runs)]
-        if not len(runs):
-            return dict.fromkeys(("mean", "sd", "low", "high", "p"))
-        low, high = np.nanpercentile(draws, [2.5, 97.5])
-        figures = {"mean": runs.mean(), "sd": runs.std(ddof=1) if len(runs) > 1 else 0, "low": low, "high": high}
-        p = _p_value(runs.mean() - _mean(observed[0])[column], draws - resampled[0][:, column]) if row else None
-        return {**{name: round(float(value), 2) for name, value in figures.items()}, "p": p}
+    p_values: Dict[str, PValues] = {name: [[None] * len(systems) for _ in systems] for name in names}
+    for one, other in combinations(range(len(systems)), 2):
+        difference, draws = means[one] - means[other], resampled[one] - resampled[other]
+        for name, table in p_values.items():
+            column = NAMES.index(name)
+            table[one][other] = table[other][one] = _p_value(difference[column], draws[:, column])
 
-    return [{name: cell(row, NAMES.index(name)) for name in names} for row in range(len(systems))]
+    def cell(row: int, name: str) -> Dict[str, Optional[float]]:
+        column = NAMES.index(name)
+        runs = observed[row][:, column]
+        runs = runs[~np.isnan(runs)]
+        rest = {"p": p_values[name][row][0], "count": int(round(counts[row][:, column].mean()))}
+        if not len(runs):
+            return {**dict.fromkeys(("mean", "sd", "low", "high")), **rest}
+        low, high = np.nanpercentile(resampled[row][:, column], [2.5, 97.5])
+        figures = {"mean": runs.mean(), "sd": runs.std(ddof=1) if len(runs) > 1 else 0, "low": low, "high": high}
+        return {**{key: round(float(value), 2) for key, value in figures.items()}, **rest}
+
+    return [{name: cell(row, name) for name in names} for row in range(len(systems))], p_values

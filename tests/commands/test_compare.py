@@ -27,7 +27,8 @@ def test_examples_are_paired_by_id_and_scored_from_their_text(tmp_path):
         ("a,b=c", 1, 21),
         ("other", 2, 21),
     ]
-    assert theirs["bleu"] == {"mean": 66.87, "sd": 0, "low": 66.87, "high": 66.87, "p": 1} and ours["bleu"]["p"] is None
+    assert theirs["bleu"] == {"mean": 66.87, "sd": 0, "low": 66.87, "high": 66.87, "p": 1, "count": 21}
+    assert ours["bleu"]["p"] is None
 
 
 @pytest.mark.parametrize(
