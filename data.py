@@ -42,6 +42,7 @@ class Example(NamedTuple):
     reference_spans: Sequence[str] = ()  # the spans found in those other than the response
     answerable: Optional[bool] = None  # None where the data does not say
     holl_e: bool = False  # it has the paper's tokens, and takes the paper's cut
+    squad: bool = False  # the question stands alone, in one of SQuAD's layouts
 
     @property
     def is_own(self) -> bool:
@@ -118,6 +119,7 @@ def parse(payload: bytes) -> Example:
         turns=texts("turns"),
         response_text=text("response_text", ""),
         holl_e="holl_e" in features,
+        squad="squad" in features,
         references=texts("references"),
         reference_spans=texts("reference_spans"),
         answerable=text("answerable") == "1" if "answerable" in features else None,

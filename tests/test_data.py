@@ -34,6 +34,7 @@ def test_records_round_trip(name, words, response, answerable, source, texts):
         references=texts[::-1],
         reference_spans=texts,
         answerable=answerable,
+        squad=bool(words),
     )
     assert parse(serialize(example)) == example
 

@@ -48,6 +48,7 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
         references=turn.references,
         answerable=turn.answerable,
         holl_e=turn.holl_e,
+        squad=turn.squad,
     )
     problem = None
     if example.response and span:

@@ -17,6 +17,7 @@ class Turn(NamedTuple):
     references: Sequence[str] = ()  # every right answer as listed, where the data lists them
     answerable: Optional[bool] = None  # None where the data does not say
     holl_e: bool = False
+    squad: bool = False  # the question stands alone, in one of SQuAD's layouts
 
     def answered(self, references: Sequence[str], keep: bool) -> "Turn":
         """This turn with the first real reference as its response. With `keep`, they all count in the scores."""

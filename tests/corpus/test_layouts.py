@@ -41,12 +41,14 @@ def test_squad_questions_stand_alone_and_the_offset_picks_the_occurrence(tmp_pat
     assert (first.example_id, first.b_start, first.b_end, first.references) == ("a", 7, 8, ["is red", "red", "red"])
     assert (second.context, second.response, second.answerable) == (["price", "?"], None, False)
     assert (third.example_id, third.response, third.answerable) == ("7", None, None)
+    assert first.squad and second.squad and third.squad
 
 
 def test_a_quac_paragraph_is_a_dialogue_and_its_marker_is_no_background(tmp_path):
     answers = [(answer("at noon"), [answer("noon"), NONE, answer("at noon")]), (NONE, [NONE, answer("red")])]
     qas = [{"question": f"Q{n}?", "orig_answer": own, "answers": listed} for n, (own, listed) in enumerate(answers * 2)]
     examples = read(tmp_path, squad(*qas, context=f"{TEXT} CANNOTANSWER"))
+    assert not any(example.squad for example in examples)
     assert examples[3].turns == ["Q0?", "at noon", "Q1?", "Q2?", "at noon", "Q3?"]
     assert [(e.source, e.answerable, e.response) for e in examples[:2]] == [
         (TEXT, True, ["at", "noon"]),

@@ -24,11 +24,13 @@ def turns(record: Record, _: Reading) -> Iterator[Turn]:
 def _paragraph(paragraph: Record) -> Iterator[Turn]:
     background = _MARKER.sub("", paragraph.text("context")).rstrip()
     history: List[str] = []
-    for qa in paragraph.records("qas", "question"):
+    qas = paragraph.records("qas", "question")
+    alone = not any(qa.has("orig_answer") for qa in qas)
+    for qa in qas:
         question = qa.text("question")
         answers = qa.records("answers", "answer") if qa.has("answers") else []
         original = [Record(qa.get("orig_answer"), f"{qa.where}, orig_answer")] if qa.has("orig_answer") else []
-        turn = Turn(qa.where, background, [*history, question], example_id=qa.optional_text("id"))
+        turn = Turn(qa.where, background, [*history, question], example_id=qa.optional_text("id"), squad=alone)
         yield turn._replace(answerable=False) if qa.truth("is_impossible") else _answered(turn, original, answers)
         for answer in original:
             history += [question] if answer.text("text") == CANNOT_ANSWER else [question, answer.text("text")]
