@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+from collections import deque
 from typing import Any, Optional
 
 from tqdm import tqdm
@@ -10,16 +11,42 @@ from tqdm import tqdm
 from refnet.util import log
 
 _SECONDS_BETWEEN_LINES = 30
-_LAYOUT = "{desc} {bar} {n}/{total}, {remaining} left{postfix}"
+_LEAST_SECONDS, _LEAST_DONE = 2, 3
+_LAYOUT = "{desc} {bar} {n}/{total}{postfix}"
+
+
+class Pace:
+    """Tells the time left, once the work has settled to a pace. Its first steps can be a hundred times slower."""
+
+    def __init__(self) -> None:
+        self._started, self._seconds, self._done = time.monotonic(), 0.0, 0
+        self._marks = deque([(0.0, 0)])  # seconds and work done, from half the time so far on
+        self._settled = False
+
+    def advance(self, count: int = 1) -> None:
+        """The pace has settled when neither half of the time so far did over twice the work of the other."""
+        self._seconds, self._done = time.monotonic() - self._started, self._done + count
+        if not self._settled:
+            self._marks.append((self._seconds, self._done))
+            while len(self._marks) > 1 and self._marks[1][0] <= self._seconds / 2:
+                self._marks.popleft()
+            less, more = sorted((self._marks[0][1], self._done - self._marks[0][1]))
+            self._settled = self._seconds >= _LEAST_SECONDS and less >= max(_LEAST_DONE, more / 2)
+
+    def time_for(self, work: int) -> str:
+        """How long so much more will take, as in "04:10". Empty while that cannot be told."""
+        return tqdm.format_interval(self._seconds * work / self._done) if self._settled else ""
 
 
 class Progress:
-    """Counts up to `total`, in a `with` block. It is silent unless our log shows information."""
+    """Counts up to `total`, in a `with` block. It is silent unless our log shows information.
 
-    def __init__(self, name: str, total: Optional[int], unit: str, done: int = 0) -> None:
-        self._name, self._total, self._unit = name, total, unit
-        self._done = self._first = done
-        self._started = self._last_line = time.monotonic()
+    Work that is not `typical` of the rest gives no time left.
+    """
+
+    def __init__(self, name: str, total: Optional[int], unit: str, done: int = 0, typical: bool = True) -> None:
+        self._name, self._total, self._unit, self._done, self._typical = name, total, unit, done, typical
+        self._pace, self._last_line = Pace(), time.monotonic()
         on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar = None
         if on_terminal:
@@ -36,14 +63,13 @@ class Progress:
     def advance(self, count: int = 1, note: str = "", announce: bool = False) -> None:
         """Counts work done. With `announce`, a plain line does not wait for its turn."""
         self._done += count
-        now = time.monotonic()
+        self._pace.advance(count)
+        left = self._pace.time_for(self._total - self._done) if self._total and self._typical else ""
+        left, now = left and f"{left} left", time.monotonic()
         if self._bar is not None:
-            self._bar.set_postfix_str(note, refresh=False)
+            self._bar.set_postfix_str(", ".join(filter(None, (left, note))), refresh=False)
             self._bar.update(count)
         elif announce or now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            parts = [f"{self._done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}s", note]
-            if self._total:
-                left = (now - self._started) * (self._total - self._done) / (self._done - self._first)
-                parts.append(f"{tqdm.format_interval(left)} left")
-            log.info("%s: %s", self._name, ", ".join(filter(None, parts)))
+            done = f"{self._done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}s"
+            log.info("%s: %s", self._name, ", ".join(filter(None, (done, note, left))))
