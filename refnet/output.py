@@ -6,24 +6,20 @@ from refnet.corpus.examples import last_turn
 from refnet.data import Example
 from refnet.responses import Response
 from refnet.scoring.lines import Line
+from refnet.scoring.references import gold_line
 
 
 def line_of(example: Example, response: Response) -> Line:
     """What the scores read."""
-    return Line(
-        example.example_id,
-        response.response.split(),
-        response.spans.split(),
-        response.text,
-        response.answerable,
-        example.response or (),
-        example.span,
-        example.span_found,
-        example.response_text or " ".join(example.response or ()),
-        example.references,
-        example.reference_spans,
-        example.answerable,
-    )
+    tokens, spans = response.response.split(), response.spans.split()
+    return gold_line(example)._replace(response=tokens, spans=spans, text=response.text, answerable=response.answerable)
+
+
+def is_gold_span_read(example: Example, limit: int) -> bool:
+    """Whether all of the gold span lies in the background's window, and in its first `limit` tokens."""
+    at_window_end = example.shortened and example.b_end == len(example.background) - 1
+    cut = at_window_end and example.b_end - example.b_start + 1 < len(example.span)
+    return 0 <= example.b_start <= example.b_end < limit and not cut
 
 
 def _question(example: Example) -> str:
@@ -56,6 +52,7 @@ class Decoded(NamedTuple):
             "reference_text": example.response_text,
             "references": example.references,
             "reference_spans": example.reference_spans,
+            "squad": example.squad,
             "n_best": n_best and [_answer_fields(each) for each in (response, *response.alternatives)],
         }
         fields.update({name: value for name, value in optional.items() if value})

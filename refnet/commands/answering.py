@@ -1,13 +1,13 @@
 """One pass of a model over a data set, with its scores."""
 
-from typing import Any, Counter, Dict, Iterator, Mapping, Optional
+from typing import Any, Container, Counter, Dict, Iterator, Mapping, Optional
 
 from refnet.api import RefNet
 from refnet.data import Dataset
 from refnet.model import Losses
-from refnet.output import Decoded, line_of
+from refnet.output import Decoded, is_gold_span_read, line_of
 from refnet.progress import Progress
-from refnet.scoring.references import MultiReferences
+from refnet.scoring.references import MultiReferences, gold_line
 from refnet.scoring.scorer import Scorer
 from refnet.util import log
 
@@ -15,24 +15,38 @@ _MONOTONOUS_SHARE, _MONOTONOUS_LEAST = 0.8, 8
 
 
 class Evaluation:
-    """Iterate over it, then ask for `scores`."""
+    """Iterate over it, then ask for `scores`. `trained_on` has the positions of turns that were in training."""
 
-    def __init__(self, model: RefNet, dataset: Dataset, multi: Optional[MultiReferences] = None) -> None:
-        self._model, self._dataset, self._scorer, self.losses = model, dataset, Scorer(multi), Losses()
+    def __init__(
+        self, model: RefNet, dataset: Dataset, multi: Optional[MultiReferences] = None, trained_on: Container[int] = ()
+    ) -> None:
+        self._model, self._dataset, self._trained_on, self.losses = model, dataset, trained_on, Losses()
+        self._scorer = Scorer(multi, map(gold_line, dataset))
         self._responses: Counter[int] = Counter()
         self._references: Counter[int] = Counter()
+        self._gold_spans: Counter[bool] = Counter()  # by whether they were read
+        self._partly_read = False
 
     def __iter__(self) -> Iterator[Decoded]:
         with Progress("Decoding", len(self._dataset), "example") as progress:
-            for example, response in self._model.answer_all(self._dataset, self.losses):
+            for position, (example, response) in enumerate(self._model.answer_all(self._dataset, self.losses)):
                 self._responses[hash(response.response)] += response.answerable
                 self._references[hash(" ".join(example.response or ()))] += bool(example.response)
-                yield Decoded(example, response, self._scorer.add(line_of(example, response)))
+                self._partly_read |= response.window is not None
+                facts = {"also_in_training": True} if position in self._trained_on else {}
+                own = self._scorer.add(line_of(example, response)._replace(also_in_training=bool(facts)))
+                if example.span:
+                    read = is_gold_span_read(example, self._model.settings.max_bac_enc_steps)
+                    self._gold_spans[read] += 1
+                    facts.update({} if response.window is None else {"gold_span_read": read})
+                yield Decoded(example, response, {**own, **facts})
                 progress.advance()
 
     def scores(self) -> Dict[str, Any]:
         """The scores, and the losses as if the data were one batch; nothing without references."""
         scores = self._scorer.scores()
+        if self._partly_read and self._gold_spans:
+            scores["gold_span_read"] = round(100 * self._gold_spans[True] / sum(self._gold_spans.values()), 2)
         return scores and {**scores, **(self.losses.means() if self.losses.counted else {})}
 
     def warn_if_useless(self, scores: Mapping[str, Any]) -> None:

@@ -3,13 +3,13 @@
 import glob
 import os
 from pathlib import Path
-from typing import Callable, Iterator, List, Optional, Sequence, Tuple
+from typing import Iterator, List, Optional, Sequence, Tuple
 
 from refnet.commands.decode import Decoding
 from refnet.scoring import tables
 from refnet.scoring.comparison import Comparison, Run, System, compare
 from refnet.scoring.lines import read_lines
-from refnet.scoring.references import multi_references, splitter
+from refnet.scoring.references import multi_references
 from refnet.settings import Flags
 from refnet.storage import results
 from refnet.storage.experiment import Experiment, refuse_as_output
@@ -55,9 +55,9 @@ def _rows(listed: str) -> Iterator[Tuple[str, str, List[Path]]]:
         del pieces[:count]
 
 
-def read_run(output: Path, root: Optional[Path], split: Callable[[str], List[str]] = str.split) -> Run:
+def read_run(output: Path, root: Optional[Path], raw: Optional[bool] = False, need_ids: bool = False) -> Run:
     """A file of responses, with the validation history of the experiment that gave them."""
-    lines = list(read_lines(output, split))
+    lines = list(read_lines(output, raw, need_ids))
     history = Experiment.open(root).history if root and Experiment.exists(root) else None
     entries = history.entries() if history else []
     if not history or not entries:
@@ -87,16 +87,18 @@ def publish(comparison: Comparison, folder: Path, job: Job) -> None:
 def run(flags: Flags) -> None:
     rows, multi = list(_rows(flags.required("runs"))), multi_references(flags.multi_ref_path)
     paths = [path for _, _, runs in rows for path in runs]
-    job = Job("compare", Source([str(path.resolve()) for path in paths], ""))
+    job = Job("compare", Source([str(path.resolve()) for path in paths], "")).against(multi)
     if flags.output_dir:
         refuse_as_output(flags.output_dir)
         results.claim(flags.output_dir, job, FILES)
-    split = splitter(flags.tokenize, multi)
+    raw, need_ids = flags.given.get("tokenize"), bool(multi and multi.questions)
+
+    def read(path: Path) -> Run:
+        output, root = _output_of(path)
+        return read_run(output, root, False if root == path else raw, need_ids)  # an experiment gives tokens
+
     names = [name for name, _, _ in rows]
-    systems = [
-        System(name if names.count(name) == 1 else text, [read_run(*_output_of(path), split) for path in runs])
-        for name, text, runs in rows
-    ]
+    systems = [System(name if names.count(name) == 1 else text, list(map(read, runs))) for name, text, runs in rows]
     comparison = compare(systems, multi)
     if flags.output_dir:
         publish(comparison, flags.output_dir, job)

@@ -3,14 +3,16 @@
 import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Dict, NamedTuple, Optional, Sequence
+from typing import Any, Dict, NamedTuple, Optional, Sequence, Set
 
 from refnet.api import RefNet
 from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import Reading
+from refnet.data import Dataset
 from refnet.scoring.references import MultiReferences, multi_references
 from refnet.scoring.scorer import table
+from refnet.scoring.training_overlap import also_in_training
 from refnet.settings import DATA, SEARCH, Flags, Settings, with_role
 from refnet.storage import results, saved_model
 from refnet.storage.data_files import WHOLE, locate
@@ -67,8 +69,9 @@ class Decoding(NamedTuple):
         return self.folder / OUTPUT
 
     def write(self, multi: Optional[MultiReferences]) -> Dict[str, Any]:
-        """Fills the folder, and returns the scores if there are references."""
+        """Fills the folder, and returns any scores. Without `multi`, they use the references that it had before."""
         results.claim(self.folder, self.job, _FILES)
+        multi = multi or multi_references(results.earlier_references(self.folder, self.job))
         tally = Tally(self.files[0].name, self.settings)
         with as_dataset(self.files, self.reading, tally) as dataset:
             tally.report()
@@ -76,16 +79,26 @@ class Decoding(NamedTuple):
             if multi:
                 for example_id in tally.ids:  # now, not after the long part
                     multi.require(example_id)
+            trained_on = self._trained_on(dataset)
             half = "" if self.settings.actions == "both" else f" and --actions={self.settings.actions}"
             log.info(f"Decoding with {self.saved.checkpoint}{half}")
             model = RefNet(self.saved, self.settings)
             try:
-                with results.results_folder(self.folder, self.job, _FILES) as staging:
-                    return self._fill(staging, Evaluation(model, dataset, multi))
+                with results.results_folder(self.folder, self.job.against(multi), _FILES) as staging:
+                    evaluation = Evaluation(model, dataset, multi, trained_on or ())
+                    return self._fill(staging, evaluation, training_known=trained_on is not None)
             finally:
                 model.close()
 
-    def _fill(self, staging: Path, evaluation: Evaluation) -> Dict[str, Any]:
+    def _trained_on(self, dataset: Dataset) -> Optional[Set[int]]:
+        """The positions of the turns that were also in training, if the training data is known."""
+        try:
+            return also_in_training(dataset, self.saved.experiment.training_set()) if self.saved.experiment else None
+        except UserError as error:  # a model needs no training data to answer
+            log.warning(f"Not counting the turns that were also in training, since {error}")
+            return None
+
+    def _fill(self, staging: Path, evaluation: Evaluation, training_known: bool) -> Dict[str, Any]:
         with ExitStack() as stack:
             output, hypotheses, references, page = (
                 stack.enter_context((staging / name).open("w", encoding="utf-8", errors="surrogateescape"))
@@ -98,6 +111,8 @@ class Decoding(NamedTuple):
                 print(*(decoded.example.response or ()), file=references)
                 report.add(*decoded)
             scores = evaluation.scores()
+            if scores and training_known:
+                scores.setdefault("also_in_training", 0)
             how = {"checkpoint": str(self.saved.checkpoint), "search": self.settings.values(_DECODING)}
             report.finish(scores, {**how, "input": [str(path) for path in self.files]})
         evaluation.warn_if_useless(scores)

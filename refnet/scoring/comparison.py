@@ -6,11 +6,11 @@ from typing import Any, Counter, Dict, List, Mapping, NamedTuple, Optional, Sequ
 
 from refnet.scoring.lines import Line
 from refnet.scoring.references import MultiReferences
-from refnet.scoring.scorer import Scorer
+from refnet.scoring.scorer import Scorer, cautions
 from refnet.scoring.significance import RESAMPLES, SEED, PValues, compared
 from refnet.util import UserError
 
-_GOLD = ("reference", "reference_span", "references", "reference_answerable")
+_GOLD = ("reference", "reference_span", "references", "reference_answerable", "squad")
 
 
 class Run(NamedTuple):
@@ -56,7 +56,9 @@ def _in_order_of(first: Run, run: Run) -> Run:
 
 def _gold(run: Run, field: str) -> List[Any]:
     values = (getattr(line, field) for line in run.lines)
-    return [value is False if field == "reference_answerable" else tuple(value) for value in values]
+    if field == "reference_answerable":
+        return [value is False for value in values]
+    return list(values if field == "squad" else map(tuple, values))
 
 
 def _with_one_gold(runs: Sequence[Run]) -> List[Run]:
@@ -83,15 +85,18 @@ def _with_one_gold(runs: Sequence[Run]) -> List[Run]:
 def compare(systems: Sequence[System], multi: Optional[MultiReferences]) -> Comparison:
     """Scores every run from its text, and holds each system against the first."""
     runs = [run for system in systems for run in system.runs]
+    if multi:
+        runs = [run._replace(lines=list(map(multi.completed, run.lines))) for run in runs]
     paired = iter(_with_one_gold([_in_order_of(runs[0], run) for run in runs]))
     systems = [system._replace(runs=[next(paired) for _ in system.runs]) for system in systems]
 
-    statistics, scores = [], []
+    statistics, scores, notes = [], [], []
     for system in systems:
-        scorers = [Scorer(multi) for _ in system.runs]
+        scorers = [Scorer(multi, run.lines) for run in system.runs]
         by_run = [list(map(scorer.add, run.lines)) for scorer, run in zip(scorers, system.runs)]
         scores.append(by_run[0])
         statistics.append([scorer.statistics() for scorer in scorers])
+        notes += [f"{system.name}: {caution}" for caution in cautions(scorers[0].scores())]
     totals, names = scorers[0].scores(), scorers[0].names()
     if not totals:
         raise UserError(f"{runs[0].path}: `reference` is missing or blank on every line")
@@ -101,5 +106,5 @@ def compare(systems: Sequence[System], multi: Optional[MultiReferences]) -> Comp
         for system, own in zip(systems, cells)
     ]
     names = [name for name in names if any(row[name]["mean"] is not None for row in rows)]
-    table = {"rows": rows, "scores": names, "resamples": RESAMPLES, "seed": SEED, "notes": []}
+    table = {"rows": rows, "scores": names, "resamples": RESAMPLES, "seed": SEED, "notes": notes}
     return Comparison(table, systems, scores, {name: p_values[name] for name in names})

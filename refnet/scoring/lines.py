@@ -1,12 +1,18 @@
-"""What the scores read of a response and its references, and how any system's `output.jsonl` gives it."""
+"""What the scores read of a response and its references, and how any system's file of responses gives it."""
 
+from itertools import chain, islice
 from pathlib import Path
 from typing import Callable, Iterator, List, NamedTuple, Optional, Sequence
 
 from refnet.corpus.records import Record, read_records
+from refnet.corpus.tokens import own_tokens, tokenize
 from refnet.corpus.turns import CANNOT_ANSWER, is_answerable
 from refnet.scoring.metrics import Tokens
-from refnet.util import UserError
+from refnet.scoring.published import has_holl_e_ids
+from refnet.scoring.raw_text import is_raw
+from refnet.util import UserError, log
+
+_LINE_KEYS = {"example_id", "response", "text", "answerable", "reference", "references"}
 
 
 class Line(NamedTuple):
@@ -23,6 +29,8 @@ class Line(NamedTuple):
     reference_spans: Sequence[str] = ()  # those of the other references, as tokens joined by spaces
     reference_answerable: Optional[bool] = None
     question: str = ""  # the context's last turn, to show beside the response
+    squad: bool = False  # the question stands alone, in one of SQuAD's layouts
+    also_in_training: bool = False
 
 
 def right_answers(reference: str, references: Sequence[str]) -> List[str]:
@@ -30,37 +38,89 @@ def right_answers(reference: str, references: Sequence[str]) -> List[str]:
     return [text for text in dict.fromkeys([reference, *references]) if text and text != CANNOT_ANSWER]
 
 
-def _line(record: Record, number: int, split: Callable[[str], List[str]]) -> Line:
+def marked(text: str) -> str:
+    """CANNOT_ANSWER for that word in any case, since tokenising makes it lower-case. Other text stays as it is."""
+    return CANNOT_ANSWER if text.strip(" \t\r\n.").upper() == CANNOT_ANSWER else text
+
+
+def _line(record: Record, number: int) -> Line:
+    """A record's line, in which each field of tokens is still one string."""
     record.check_size()
-    answerable, reference = record.truth("answerable") is not False, record.optional_text("reference") or ""
-    response = record.text("response") if answerable else ""
+    answerable = record.truth("answerable") is not False and marked(record.text("response")) != CANNOT_ANSWER
+    response, reference = record.text("response") if answerable else "", marked(record.optional_text("reference") or "")
     spans, references, reference_spans = (
         record.texts(key) if record.get(key) else [] for key in ("spans", "references", "reference_spans")
     )
+    references = list(map(marked, references))
+    has_answer = is_answerable(references or [reference])
+    reference = "" if reference == CANNOT_ANSWER else reference
     question = record.get("question")  # no score reads it, so another system may use the name as it likes
     return Line(
         record.optional_text("example_id") or str(number),
-        split(response),
-        split(" ".join(spans)) if answerable else [],
+        [response],
+        spans if answerable else [],
         (record.optional_text("text") or response) if answerable else "",
         answerable,
-        split(reference),
-        split(record.optional_text("reference_span") or ""),
+        [reference],
+        [record.optional_text("reference_span") or ""],
         record.get("span_found") is True,
         record.optional_text("reference_text") or reference,
         references,
         reference_spans,
-        False if references and not is_answerable(references) else record.truth("reference_answerable"),
+        record.truth("reference_answerable") if has_answer else False,
         question if isinstance(question, str) else "",
+        record.get("squad") is True,
+        record.get("also_in_training") is True,
     )
 
 
-def read_lines(path: Path, split: Callable[[str], List[str]] = str.split, need_ids: bool = False) -> Iterator[Line]:
-    """A file's lines, with `split` making tokens of their fields."""
-    number = 0
-    for number, record in enumerate(read_records(path), 1):
+def _is_predictions(record: Record) -> bool:
+    texts = (isinstance(value, str) or value is None for value in record.value.values())
+    return bool(record.keys) and not _LINE_KEYS.intersection(record.keys) and all(texts)
+
+
+def _predicted(predictions: Record) -> Iterator[Record]:
+    """SQuAD's predictions, `{id: answer}`, as lines. An answer is a quote, and an empty one declines."""
+    for name, value in predictions.value.items():
+        where = f"{predictions.where}, id {name[:40]}"
+        answer = Record({"answer": value}, where).text("answer")
+        line = {"example_id": name, "response": answer, "spans": answer, "answerable": bool(answer.strip())}
+        yield Record(line, where)
+
+
+def read_lines(path: Path, raw: Optional[bool] = None, need_ids: bool = False) -> Iterator[Line]:
+    """A file's lines, in tokens. Unless `raw` says so, the whole file shows whether its text has to be tokenised."""
+    records = read_records(path)
+    first = list(islice(records, 2))
+    if not first:
+        raise UserError(f"{path} has no records")
+    if len(first) == 1 and _is_predictions(first[0]):
+        if not need_ids:
+            raise UserError(
+                f"{first[0].missing('response')}. If these are SQuAD's predictions, name their questions' file with "
+                "--multi_ref_path"
+            )
+        first, raw = list(_predicted(first[0])), True
+    lines = []
+    for number, record in enumerate(chain(first, records), 1):
         if need_ids:
             record.text("example_id")
-        yield _line(record, number, split)
-    if not number:
-        raise UserError(f"{path} has no records")
+        lines.append(_line(record, number))
+    tokens = tokenize if has_holl_e_ids([line.example_id for line in lines]) else own_tokens  # as `prepare` has it
+
+    def splitter(name: str) -> Callable[[str], List[str]]:
+        """A system may set its raw responses beside references that it was given as tokens."""
+        found = is_raw(getattr(line, name)[0] for line in lines) if raw is None else None
+        if found:
+            log.info(f"{path}: `{name}` is raw text, so it is tokenised")
+        return lambda text: text.split() if False in (raw, found) else tokens(text)
+
+    ours, theirs = splitter("response"), splitter("reference")
+    for line in lines:
+        yield line._replace(
+            response=ours(line.response[0]),
+            spans=ours(" ".join(line.spans)),
+            reference=theirs(line.reference[0]),
+            reference_span=theirs(line.reference_span[0]),
+            reference_spans=[" ".join(theirs(span)) for span in line.reference_spans],
+        )

@@ -84,3 +84,10 @@ def answer_f1(text: str, references: Sequence[str]) -> float:
     ours = _squad_words(text)
     best, *others = sorted((_word_f1(ours, _squad_words(reference)) for reference in references), reverse=True)
     return (best * len(others) + others[0]) / len(references) if others else best
+
+
+def squad_scores(text: str, references: Sequence[str]) -> Dict[str, float]:
+    """SQuAD 2.0's F1 and exact match: the best over the references. Where none has a word, no word is right."""
+    ours, golds = _squad_words(text), list(filter(None, map(_squad_words, references))) or [[]]
+    exact = 100.0 * (ours in golds)
+    return {"squad_f1": exact or max(_word_f1(ours, gold) for gold in golds), "squad_em": exact}

@@ -4,14 +4,16 @@ A system's score on a resample is the mean of its runs' scores on it. So the tes
 differ on other examples too, and the deviation beside it shows what another seed could do.
 """
 
-from itertools import combinations
+import math
+from itertools import combinations, product
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 
-from refnet.scoring.scorer import NAMES, scores_of
+from refnet.scoring.scorer import NAMES, columns_of, counts_of, score_of, scores_of
 
 RESAMPLES, SEED = 1000, 0
+_MOST_EXACT = 10  # differing examples. With more, an exact test could give less than the bootstrap's least, 0.001
 PValues = List[List[Optional[float]]]  # of each system against each other one
 
 
@@ -36,6 +38,21 @@ def _p_value(difference: float, resampled: np.ndarray) -> Optional[float]:
     return round((1 + int(as_far.sum())) / (1 + len(resampled)), 4)
 
 
+def _exact_p_value(name: str, ours: np.ndarray, theirs: np.ndarray) -> Optional[float]:
+    """If few examples differ: the share of all ways to swap them between two systems that leave those as far apart.
+
+    A bootstrap cannot see how little three examples show, since all its resamples of them agree.
+    """
+    change = theirs - ours  # [examples, columns_of(name)]
+    change = change[np.abs(change).max(1) > 1e-9]
+    if len(change) > _MOST_EXACT:
+        return None
+    swapped = np.array(list(product((0, 1), repeat=len(change)))) @ change  # the first row swaps none
+    apart = np.abs(score_of(name, ours.sum(0) + swapped) - score_of(name, theirs.sum(0) - swapped))
+    as_far = np.where(np.isnan(apart), np.inf, apart) >= apart[0] - 1e-9
+    return math.ceil(10_000 * as_far.mean()) / 10_000
+
+
 def _mean(values: np.ndarray) -> np.ndarray:
     """Over the runs that have each score."""
     counts = (~np.isnan(values)).sum(0)
@@ -49,16 +66,17 @@ def compared(
     statistics = np.stack([run for runs in systems for run in runs])
     ends = np.cumsum([len(runs) for runs in systems])[:-1]
     sums = statistics.sum(1)
-    observed, counts = np.split(scores_of(sums), ends), np.split(sums[:, len(NAMES) : 2 * len(NAMES)], ends)
+    observed, counts = np.split(scores_of(sums), ends), np.split(counts_of(sums), ends)
     means = [_mean(runs) for runs in observed]
     resampled = [_mean(runs) for runs in np.split(_resampled(statistics), ends)]
+    by_example = [runs.mean(0) for runs in np.split(statistics, ends)]
 
     p_values: Dict[str, PValues] = {name: [[None] * len(systems) for _ in systems] for name in names}
-    for one, other in combinations(range(len(systems)), 2):
-        difference, draws = means[one] - means[other], resampled[one] - resampled[other]
-        for name, table in p_values.items():
-            column = NAMES.index(name)
-            table[one][other] = table[other][one] = _p_value(difference[column], draws[:, column])
+    for name, table in p_values.items():
+        column, parts = NAMES.index(name), [system[:, columns_of(name)] for system in by_example]
+        for one, other in combinations(range(len(systems)), 2):
+            p = _p_value((means[one] - means[other])[column], resampled[one][:, column] - resampled[other][:, column])
+            table[one][other] = table[other][one] = p and (_exact_p_value(name, parts[one], parts[other]) or p)
 
     def cell(row: int, name: str) -> Dict[str, Optional[float]]:
         column = NAMES.index(name)

@@ -1,26 +1,21 @@
-"""A comparison's table as plain text, Markdown and LaTeX."""
+"""A comparison's table: its cells, and those as plain text, Markdown and LaTeX."""
 
+import math
 import re
+import textwrap
 import unicodedata
 from typing import Any, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
-from refnet.scoring.scorer import MULTI, title
+from refnet.scoring import tex
+from refnet.scoring.scorer import MULTI, UNRANKED, title
 from refnet.util import printable
 
 Table = Mapping[str, Any]  # the content of `table.json`
 SIGNIFICANT = 0.05
-_LATEX_SYMBOLS = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "†": r"\dag{}",
-    "±": r"$\pm$",
-}
-_LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc"))
+_UNRANKED_NOTE = "F1 and EM count only the responses that quote, which differ by system, so they are not ranked."
+_TERMINAL_COLUMNS, _NAME_COLUMNS = 100, 40
+_PADDING_POINTS = 3
+_SECOND_HALF = "\0"  # follows a character that is two columns wide, so that `len` gives a text's width
 
 
 class Cell(NamedTuple):
@@ -43,7 +38,7 @@ def _cell(row: Mapping[str, Any], name: str, best: Optional[float]) -> Cell:
     p = score["p"]
     after = f" ± {score['sd']:.2f}" * (row["runs"] > 1) + "†" * (p is not None and p < SIGNIFICANT)
     below = f"{score['low']:.1f}-{score['high']:.1f}" + ("" if p is None else f", p {p:.3f}")
-    return Cell(f"{score['mean']:.2f}", after, below, score["mean"] == best)
+    return Cell(f"{score['mean']:.2f}", after, below, score["mean"] == best and name not in UNRANKED)
 
 
 def _published_cell(row: Mapping[str, Any], name: str) -> Cell:
@@ -78,6 +73,7 @@ def notes(table: Table) -> List[str]:
         f"{first['examples']:,} examples. Mean ± standard deviation over the runs. 95% intervals and two-sided paired "
         f"p-values are from {table['resamples']:,} resamples of the examples (seed {table['seed']}). "
         f"† marks p < {SIGNIFICANT} against {first['name']}.",
+        *[_UNRANKED_NOTE] * any(name in UNRANKED for name in table["scores"]),
         *table["notes"],
     ]
 
@@ -86,15 +82,41 @@ def _one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
+def _blocks(widths: Sequence[float], room: float) -> List[List[int]]:
+    """The columns' numbers in as few, even groups as fit the room. Each group starts with the first column."""
+    for groups in range(1, len(widths)):
+        size = math.ceil((len(widths) - 1) / groups)
+        blocks = [[0, *range(len(widths))[start : start + size]] for start in range(1, len(widths), size)]
+        if all(sum(widths[column] for column in block) <= room for block in blocks):
+            break
+    return blocks
+
+
+def _spaced(text: str) -> str:
+    characters = unicodedata.normalize("NFC", _one_line(text))
+    return "".join(each + _SECOND_HALF * (unicodedata.east_asian_width(each) in "WF") for each in characters)
+
+
+def _wrapped(text: str) -> List[str]:
+    return textwrap.wrap(_spaced(text), _TERMINAL_COLUMNS - 1, break_on_hyphens=False)  # a wide character may end it
+
+
 def plain(table: Table) -> str:
-    """For a terminal: under each row, its intervals and p-values."""
+    """For a terminal: under each row, its intervals and p-values. A long name has a line of its own."""
     parts = []
     for heading, rows, _ in grids(table):
-        lines = [line for row in rows for line in ([_one_line(c.text) + c.after for c in row], [c.below for c in row])]
-        widths = [max(map(len, column)) for column in zip(*lines)]
-        shown = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines if any(line))
-        parts.append("\n".join([heading, *shown]))
-    return "\n\n".join([*parts, "\n".join(map(_one_line, notes(table)))])
+        lines: List[List[str]] = []
+        for name, *cells in rows:
+            long = len(_spaced(name.text)) > _NAME_COLUMNS
+            lines += [[line] for line in _wrapped(name.text) if long]
+            lines.append(["" if long else _spaced(name.text), *(cell.text + cell.after for cell in cells)])
+            lines.append(["", *(cell.below for cell in cells)])
+        widths = [2 + max(map(len, column)) for column in zip(*(line for line in lines if line[1:]))]
+        for block in _blocks(widths, _TERMINAL_COLUMNS + 2):
+            shown = ("".join(line[n].ljust(widths[n]) for n in block if n < len(line)).rstrip() for line in lines)
+            parts.append("\n".join([heading + ", continued" * (block[1] > 1), *filter(None, shown)]))
+    parts.append("\n".join(line for note in notes(table) for line in _wrapped(note)))
+    return "\n\n".join(parts).replace(_SECOND_HALF, "")
 
 
 def _markdown_text(text: str) -> str:
@@ -114,33 +136,26 @@ def markdown(table: Table) -> str:
     return "\n\n".join([*parts, *map(_markdown_text, notes(table))]) + "\n"
 
 
-def _latex_character(character: str) -> str:
-    """Only ASCII is sure to compile, so what has no command is given by its code."""
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    if character in _LATEX_SYMBOLS or " " <= character <= "~":
-        return _LATEX_SYMBOLS.get(character, character)
-    if re.fullmatch("[A-Za-z]", letter) and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"[U+{ord(character):04X}]"
-
-
-def _latex_text(text: str) -> str:
-    return "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
-
-
 def latex(table: Table) -> str:
+    """Each table fits the text of an `article`. Columns that would not go on in another."""
+
     def shown(cell: Cell) -> str:
-        return "\\textbf" * cell.best + f"{{{_latex_text(_one_line(cell.text))}}}" + _latex_text(cell.after)
+        return "\\textbf" * cell.best + f"{{{tex.escaped(_one_line(cell.text))}}}" + tex.escaped(cell.after)
 
     lines = [r"% Needs \usepackage{booktabs}."]
     for heading, rows, _ in grids(table):
-        head, *body = (" & ".join(map(shown, row)) + r" \\" for row in rows)
-        lines += [
-            r"\begin{table}[ht]",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            f"\\caption{{{heading}.}}",
-        ]
-        lines += [f"\\begin{{tabular}}{{l{'r' * (len(rows[0]) - 1)}}}", r"\toprule", head, r"\midrule", *body]
-        lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
-    lines.insert(-1, rf"\par\smallskip {_latex_text(_one_line(' '.join(notes(table))))}")
+        names, *others = (max(tex.points(cell.text + cell.after) for cell in column) for column in zip(*rows))
+        first = f"p{{{tex.NAME_POINTS}pt}}" if names > tex.NAME_POINTS else "l"
+        widths = [width + 2 * _PADDING_POINTS for width in (min(names, tex.NAME_POINTS), *others)]
+        for block in _blocks(widths, tex.ARTICLE_POINTS):
+            ragged = "\\raggedright" * (first != "l")
+            head, *body = (ragged + " & ".join(shown(row[column]) for column in block) + r" \\" for row in rows)
+            lines += [
+                r"\begin{table}[ht]",
+                rf"\centering\footnotesize\setlength{{\tabcolsep}}{{{_PADDING_POINTS}pt}}",
+                rf"\caption{{{heading}{', continued' * (block[1] > 1)}.}}",
+                rf"\begin{{tabular}}{{{first}{'r' * len(block[1:])}}}",
+            ]
+            lines += [r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+    lines.insert(-1, rf"\par\smallskip {tex.escaped(_one_line(' '.join(notes(table))))}")
     return "\n".join(lines) + "\n"

@@ -29,3 +29,10 @@ def refuse_unless_free(folder: Path, names: Sequence[str], advice: str = "choose
     for name in names:
         if (folder / name).exists():
             raise UserError(f"{folder / name} is not ours to replace: {advice}")
+
+
+def refuse_if_edited(folder: Path, names: Sequence[str], written: Mapping[str, Any]) -> None:
+    """For a folder whose record has a fingerprint of each file that was `written`: they must still be those."""
+    for name in names:
+        if (folder / name).exists() and written.get(name) != digest([folder / name]):
+            raise UserError(f"{folder / name} is not ours to replace, since it was edited or added: move it away first")

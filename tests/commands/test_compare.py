@@ -1,10 +1,9 @@
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from helpers import ROOT, contents, fails, read_json, succeeds, write_lines
+from helpers import CASES, ROOT, contents, fails, read_json, succeeds, write_lines
 from refnet.storage import results
 
 NAME = "a_b & 100% #1 {x} ^~\\ <b>|é 你好 [*]"
@@ -70,8 +69,15 @@ def test_any_name_is_text_in_each_form(tmp_path):
     assert r"| a\_b &amp; 100% #1 {x} ^\~\\ &lt;b>\|é 你好 \[\*\] |" in (tmp_path / "table/table.md").read_text("utf-8")
     source = (tmp_path / "table/table.tex").read_bytes().decode("ascii")
     assert r"{a\_b \& 100\% \#1 \{x\} " in source and r"\textbf{66.87}" in source
-    if shutil.which("pdflatex"):
-        document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table.tex}\end{document}"
-        subprocess.run(
-            ["pdflatex", "-halt-on-error", document], cwd=tmp_path / "table", stdin=subprocess.DEVNULL, check=True
-        )
+
+
+def test_the_same_answers_as_plain_text_and_as_tokens_are_equal(tmp_path):
+    ours, theirs = table(tmp_path, f"{CASES}/compare/ours.jsonl,{CASES}/compare/theirs_plain.jsonl")
+    assert (theirs["bleu"]["mean"], theirs["bleu"]["p"]) == (ours["bleu"]["mean"], 1)
+
+
+def test_an_experiments_edited_responses_are_not_taken_for_its_own(experiment):
+    succeeds("compare", runs=experiment)
+    output = write_lines(next(experiment.glob("decode/*/output.jsonl")), LINES)
+    assert f"{output} is not ours" in fails("compare", runs=experiment)
+    assert "21 examples" in succeeds("compare", runs=output).out

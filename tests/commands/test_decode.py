@@ -5,6 +5,7 @@ import pytest
 import refnet
 from golden_tiny import TINY, expected
 from helpers import CASES, SMALL, decoded, fails, named, read_json, read_lines, reference_data, succeeds, write_lines
+from refnet.scoring.scorer import table
 from refnet.settings import DATA, with_role
 from refnet.storage import checkpoints
 
@@ -148,3 +149,44 @@ def test_a_checkpoint_is_not_called_the_best_unless_it_was_validated(experiment)
     (experiment / "validation.json").unlink()
     (experiment / "train/model.ckpt-10.index").write_bytes(b"damaged")
     assert "Using step 5, which has not been validated" in succeeds("decode", **named(experiment)).err
+
+
+def test_whatever_a_total_counts_its_lines_show(experiment, tmp_path):
+    turns = read_lines(CASES / "some_unanswerable.jsonl")
+    data = write_lines(tmp_path / "turns.jsonl", [*turns, {**turns[0], "references": ["At nine."]}])
+    lines, scores = decoded(experiment, tmp_path / "out", data_path=data, actions="quote")
+    for name, count in (("answer_f1", 4), ("rouge_l", 3), ("multi_ref_rouge_l", 3)):
+        own = [line[name] for line in lines if name in line]
+        assert len(own) == count and sum(own) / count == pytest.approx(scores[name], abs=0.01)
+
+
+def test_turns_that_were_also_in_training_are_counted_everywhere(experiment, raw, tmp_path):
+    seen = [
+        {**turn, "example_id": f"new-{n}", "background": f"Page {n}. {turn['background']}"}
+        for n, turn in enumerate(read_lines(raw / "train.jsonl")[:2])
+    ]
+    data, out = write_lines(tmp_path / "mixed.jsonl", [*seen, *read_lines(raw / "test.jsonl")]), tmp_path / "out"
+    note = "2 of the 8 scored turns were also in training"
+    assert note in succeeds("decode", data_path=data, output_dir=out, **named(experiment)).out
+    assert note in (out / "report.html").read_text("utf-8") and read_json(out / "scores.json")["also_in_training"] == 2
+    assert [n for n, line in enumerate(read_lines(out / "output.jsonl")) if line.get("also_in_training")] == [0, 1]
+    assert note in succeeds("score", data_path=out).out and note in succeeds("compare", runs=out).out
+    _, clean = decoded(experiment, tmp_path / "clean")
+    assert clean["also_in_training"] == 0 and "gold_span_read" not in clean
+    (experiment / "data/train.bin").unlink()
+    assert "also_in_training" not in decoded(experiment, tmp_path / "unknown")[1]
+
+
+def test_the_share_of_gold_spans_in_what_was_read(experiment, tmp_path):
+    words = "alpha bravo charlie delta echo foxtrot golf hotel india juliet kilo lima"
+    turns = [
+        {"background": background, "context": "?", "response": span, "span": span}
+        for background, span in [(words, "delta echo"), (words, "echo foxtrot"), (words, "lima"), ("kilo lima", "lima")]
+    ]
+    turns.append({"background": words, "context": "?", "response": "no idea at all"})
+    holl_e = [{"mixed": turn.pop("background"), "span": "", **turn} for turn in map(dict, turns)]
+    for name, records in (("windows", turns), ("cut", holl_e)):
+        data = write_lines(tmp_path / f"{name}.jsonl", records)
+        lines, scores = decoded(experiment, tmp_path / name, data_path=data, max_bac_enc_steps=5)
+        assert [line.get("gold_span_read") for line in lines] == [True, False, False, None, None]
+        assert scores["gold_span_read"] == 50 and "50.00% of the gold spans lay in what was read" in table(scores)

@@ -55,9 +55,38 @@ def test_scores_against_found_spans_say_so(tmp_path):
     assert "1 of the gold spans are spans found by search" in succeeds("score", data_path=path).out
 
 
-def test_raw_text_is_tokenised_on_request(tmp_path):
-    records = [{"response": "It isn't old.", "reference": "it is n't old ."}]
-    assert (score(tmp_path, records)["bleu"], score(tmp_path, records, tokenize=True)["bleu"]) == (0, 100)
+@pytest.mark.parametrize(
+    "text, tokens",
+    [
+        ("It isn't old.", "it is n't old ."),
+        ("it is old, they say", "it is old , they say"),
+        ("It is old .", "it is old ."),
+        ("a well-known old ship", "a well - known old ship"),
+        ("it’s the ship’s bell", "it 's the ship 's bell"),
+    ],
+)
+def test_raw_text_on_either_side_is_tokenised_unless_that_is_forbidden(tmp_path, text, tokens):
+    for line in ({"response": text, "reference": tokens}, {"response": tokens, "reference": text}):
+        assert score(tmp_path, [line])["bleu"] == 100 > score(tmp_path, [line], tokenize=False)["bleu"]
+
+
+def test_a_file_in_tokens_is_split_on_spaces_whatever_a_few_of_its_lines_look_like(tmp_path):
+    odd = [{"response": text, "reference": text.lower()} for text in ("Dr.", "i 'm [UNK]", "UNK")]
+    lines = [{"response": "well-known .", "reference": "well ."}] * 40 + odd
+    assert score(tmp_path, lines) == score(tmp_path, lines, tokenize=False) != score(tmp_path, lines, tokenize=True)
+
+
+def test_cannotanswer_is_declining_in_any_field_and_case(tmp_path):
+    assert case("score_cannotanswer.jsonl", tmp_path / "case")[0]["answer_f1"] == 100
+    lines = [
+        {"example_id": "a", "response": "cannotanswer", "reference": "CANNOTANSWER"},
+        {"example_id": "b", "response": " CANNOTANSWER", "spans": "CANNOTANSWER", "reference": "at noon"},
+        {"example_id": "c", "response": "noon", "references": ["cannotanswer"]},
+    ]
+    scores = score(tmp_path, lines)
+    assert [scores[name] for name in ("answer_f1", "declined", "unanswerable", "quoting")] == [33.33, 2, 2, 0]
+    multi = write_lines(tmp_path / "multi.json", [{"a": {"responses": ["CANNOTANSWER"]}}])
+    assert score(tmp_path, [{"example_id": "a", "response": "CANNOTANSWER"}], multi_ref_path=multi)["answer_f1"] == 100
 
 
 def test_multiple_references_take_the_best_and_need_every_id(tmp_path):

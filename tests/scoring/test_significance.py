@@ -46,3 +46,12 @@ def test_equally_good_systems_differ_about_one_time_in_twenty(by_quality, monkey
         systems = [[by_quality[difficulty + rng.randint(5, size=120)] for _ in range(seeds)] for _ in range(2)]
         found.append([cell["p"] < 0.05 for cell in compared(systems, ["bleu", "rouge_l"])[0][1].values()])
     assert np.mean(found, 0) == pytest.approx([0.05, 0.05], abs=0.03)
+
+
+@pytest.mark.parametrize("better, worse, p", [(1, 0, 1), (3, 0, 0.25), (7, 0, 0.0157), (5, 1, 0.2188), (10, 0, 0.002)])
+@pytest.mark.parametrize("same, seeds", [(0, 1), (200, 2)])
+def test_few_differing_examples_get_the_exact_test(by_quality, better, worse, p, same, seeds):
+    """Here that is the sign test: for 5 against 1, 2 * (1 + 6) / 2**6."""
+    first, other = by_quality[[5] * (better + worse + same)], by_quality[[6] * better + [4] * worse + [5] * same]
+    cells = compared([[first] * seeds, [other] * seeds], ["bleu", "rouge_l"])[0][1]
+    assert [cell["p"] for cell in cells.values()] == [p, p]

@@ -5,7 +5,10 @@ import shutil
 import pytest
 
 from golden_tiny import TINY
-from helpers import FORMAT_1, SMALL, contents, fails, named, read_lines, succeeds, write_lines
+from helpers import FORMAT_1, SMALL, contents, decoded, fails, named, read_json, read_lines, succeeds, write_lines
+from refnet.storage.ownership import Source
+from refnet.storage.results import Job, results_folder
+from refnet.util import UserError
 
 
 def refused(folder, mode, **flags):
@@ -111,3 +114,39 @@ def test_a_folder_of_format_1_is_prepared_again_only_from_its_own_data(raw, tmp_
     other = write_lines(tmp_path / "other.jsonl", [{"background": "a b c d", "context": "?", "response": "a b c d"}])
     assert "from other data" in refused(folder, "prepare", data_path=other, output_dir=folder)
     succeeds("prepare", data_path=raw, output_dir=folder)
+
+
+@pytest.mark.parametrize("name", ["output.jsonl", "scores.json", "report.html"])
+def test_decode_keeps_a_file_that_was_edited(experiment, name):
+    succeeds("decode", **named(experiment))
+    (path,) = experiment.glob(f"decode/*/{name}")
+    path.write_bytes(path.read_bytes() + b"\n")
+    assert f"{name} is not ours" in refused(experiment, "decode", **named(experiment))
+
+
+def test_a_file_that_is_edited_during_the_job_is_kept(tmp_path):
+    job = Job("score", Source([], ""))
+    with results_folder(tmp_path, job, ["a"]) as staging:
+        (staging / "a").write_text("first")
+    with pytest.raises(UserError, match="not ours"), results_folder(tmp_path, job, ["a"]):
+        (tmp_path / "a").write_text("mine")
+    assert (tmp_path / "a").read_text() == "mine"
+
+
+def test_results_without_fingerprints_are_copied_before_they_are_replaced(experiment, tmp_path):
+    out = tmp_path / "out"
+    decoded(experiment, out)
+    write_lines(out / "input.json", [{k: v for k, v in read_json(out / "input.json").items() if k != "written"}])
+    write_lines(out / "output.jsonl", ["mine"])
+    assert len(decoded(experiment, out)[0]) == 6
+    assert [read_lines(path) for path in out.glob("earlier-*/output.jsonl")] == [["mine"]]
+
+
+def test_a_plain_decode_loses_no_scores_against_several_references(experiment, raw, tmp_path):
+    out, ids = tmp_path / "out", [line["example_id"] for line in read_lines(raw / "test.jsonl")]
+    multi = write_lines(tmp_path / "multi.json", [dict.fromkeys(ids, {"responses": ["it is the one ."]})])
+    first = decoded(experiment, out, multi_ref_path=multi)
+    assert "multi_ref_bleu" in first[1] and decoded(experiment, out) == first and not list(out.glob("earlier-*"))
+    multi.unlink()
+    assert "multi_ref_bleu" not in decoded(experiment, out)[1]
+    assert [read_json(path) for path in out.glob("earlier-*/scores.json")] == [first[1]]
