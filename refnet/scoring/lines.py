@@ -83,6 +83,8 @@ def _predicted(predictions: Record) -> Iterator[Record]:
     """SQuAD's predictions, `{id: answer}`, as lines. An answer is a quote, and an empty one declines."""
     for name, value in predictions.value.items():
         where = f"{predictions.where}, id {name[:40]}"
+        if value is None:
+            raise UserError(f'{where}: the answer is null. To decline, give ""')
         answer = Record({"answer": value}, where).text("answer")
         line = {"example_id": name, "response": answer, "spans": answer, "answerable": bool(answer.strip())}
         yield Record(line, where)

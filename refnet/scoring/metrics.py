@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Dict, List, Sequence
 
 from refnet.corpus.subsequences import common_subsequences, ngrams
+from refnet.corpus.tokens import fold
 
 Tokens = Sequence[str]
 BLEU_ORDER = 4
@@ -66,7 +67,7 @@ def response_scores(response: Tokens, reference: Tokens) -> Dict[str, float]:
 
 
 def _squad_words(text: str) -> List[str]:
-    return _ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+    return _ARTICLE.sub(" ", fold(text).translate(_NO_PUNCTUATION)).split()
 
 
 def _word_f1(ours: Sequence[str], theirs: Sequence[str]) -> float:

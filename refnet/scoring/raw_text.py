@@ -7,7 +7,8 @@ from typing import Iterable, Optional
 _MOST_RAW = 0.05  # of the texts that show either; another tokeniser's odd token must not decide for a whole file
 _MARKER = re.compile(r"(?<!\S)(?:[<\[]/?[A-Za-z_]+[>\]]|_*UNK_*|-[LR][RSC]B-)(?!\S)")
 _SET_APART = re.compile(r"""(?<!\S)(?:[.,?!;:()"]|n['’]t|['’](?:s|m|d|re|ve|ll))(?!\S)""")
-_ATTACHED = re.compile(r"""\w\w[.,?!;:)"”](?!\S)|(?<!\S)[("“]\w|\w(?:n['’]t|['’](?:s|m|d|re|ve|ll))\b""")
+# A full stop counts only at the text's end, since tokenisers leave it on "dr." and "inc.".
+_ATTACHED = re.compile(r"""\w\w\.\s*$|\w\w[,?!;:)"”](?!\S)|(?<!\S)[("“]\w|\w(?:n['’]t|['’](?:s|m|d|re|ve|ll))\b""")
 
 
 def _looks_raw(text: str) -> Optional[bool]:

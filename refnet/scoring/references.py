@@ -58,6 +58,7 @@ class MultiReferences:
         self.path = path
         self.questions: Dict[str, Line] = {}  # of a data file
         self._by_id: Dict[str, References] = {}
+        self._answers: Dict[str, List[str]] = {}  # if the file has CANNOTANSWER, and so calls for Answer F1
         records = {}
         for whole in read_records(path):
             if _is_data(whole):
@@ -67,6 +68,9 @@ class MultiReferences:
             records.update({name: Record(value, f"{path}, id {name[:40]}") for name, value in whole.value.items()})
         split = tokenize if has_holl_e_ids(records) else own_tokens  # as `prepare` has it
         self._by_id = {name: _references(record, split) for name, record in records.items()}
+        answers = {name: list(map(marked, record.texts("responses"))) for name, record in records.items()}
+        if any(CANNOT_ANSWER in texts for texts in answers.values()):
+            self._answers = answers
 
     def _read_data(self) -> None:
         for turn in read_turns([self.path], Reading()):
@@ -84,6 +88,7 @@ class MultiReferences:
         """The line with what this file knows of its question."""
         listed = self.require(line.example_id)
         if listed:
+            line = line._replace(references=self._answers.get(line.example_id, line.references))
             return line if listed.responses else line._replace(reference_answerable=False)
         own = ("response", "spans", "text", "answerable", "also_in_training")
         return self.questions[line.example_id]._replace(**{name: getattr(line, name) for name in own})

@@ -82,7 +82,7 @@ def score_of(name: str, sums: np.ndarray) -> np.ndarray:
     """The score [...] that sums [..., columns_of(name)] give; NaN where nothing counts."""
     count = np.where(sums[..., 0] > 0, sums[..., 0], np.nan)
     if name == "bleu":
-        return np.where(np.isnan(count), np.nan, np.apply_along_axis(bleu, -1, sums[..., 1:]))
+        return np.where(np.isnan(count), np.nan, np.apply_along_axis(lambda row: bleu(row.tolist()), -1, sums[..., 1:]))
     return np.asarray(sums[..., 1] / count)
 
 

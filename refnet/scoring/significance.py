@@ -13,7 +13,7 @@ import numpy as np
 from refnet.scoring.scorer import NAMES, columns_of, counts_of, score_of, scores_of
 
 RESAMPLES, SEED = 1000, 0
-_MOST_EXACT = 10  # differing examples. With more, an exact test could give less than the bootstrap's least, 0.001
+MOST_EXACT = 10  # differing examples. With more, an exact test could give less than the bootstrap's least, 0.001
 PValues = List[List[Optional[float]]]  # of each system against each other one
 
 
@@ -45,7 +45,7 @@ def _exact_p_value(name: str, ours: np.ndarray, theirs: np.ndarray) -> Optional[
     """
     change = theirs - ours  # [examples, columns_of(name)]
     change = change[np.abs(change).max(1) > 1e-9]
-    if len(change) > _MOST_EXACT:
+    if len(change) > MOST_EXACT:
         return None
     swapped = np.array(list(product((0, 1), repeat=len(change)))) @ change  # the first row swaps none
     apart = np.abs(score_of(name, ours.sum(0) + swapped) - score_of(name, theirs.sum(0) - swapped))

@@ -8,7 +8,8 @@ from typing import Any, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
 from refnet.scoring import tex
 from refnet.scoring.scorer import MULTI, UNRANKED, title
-from refnet.util import printable
+from refnet.scoring.significance import MOST_EXACT
+from refnet.util import counted, printable
 
 Table = Mapping[str, Any]  # the content of `table.json`
 SIGNIFICANT = 0.05
@@ -70,8 +71,9 @@ def notes(table: Table) -> List[str]:
     """How to read the table."""
     first = table["rows"][0]
     return [
-        f"{first['examples']:,} examples. Mean ± standard deviation over the runs. 95% intervals and two-sided paired "
-        f"p-values are from {table['resamples']:,} resamples of the examples (seed {table['seed']}). "
+        f"{counted(first['examples'], 'example')}. Mean ± standard deviation over the runs. 95% intervals and "
+        f"two-sided paired p-values are from {table['resamples']:,} resamples of the examples (seed {table['seed']}); "
+        f"the test is exact where at most {MOST_EXACT} examples differ. "
         f"† marks p < {SIGNIFICANT} against {first['name']}.",
         *[_UNRANKED_NOTE] * any(name in UNRANKED for name in table["scores"]),
         *table["notes"],

@@ -76,6 +76,19 @@ def test_a_file_in_tokens_is_split_on_spaces_whatever_a_few_of_its_lines_look_li
     assert score(tmp_path, lines) == score(tmp_path, lines, tokenize=False) != score(tmp_path, lines, tokenize=True)
 
 
+def test_an_abbreviation_does_not_make_tokens_raw_text(tmp_path):
+    lines = [{"response": text, "reference": text} for text in ("i 've met him .", "ask dr. lee")]
+    lines[1]["reference"] += " ."
+    assert score(tmp_path, lines) == score(tmp_path, lines, tokenize=False)
+
+
+def test_a_file_of_references_with_cannotanswer_gives_every_turn_an_answer_f1(tmp_path):
+    listed = {"a": {"responses": ["CANNOTANSWER"]}, "b": {"responses": ["It's at noon.", "CANNOTANSWER", "At noon."]}}
+    lines = [{"example_id": "a", "response": "CANNOTANSWER"}, {"example_id": "b", "response": "At noon."}]
+    scores = score(tmp_path, lines, multi_ref_path=write_lines(tmp_path / "multi.json", [listed]))
+    assert scores["answer_f1"] == (100 + (100 + 80) / 2) / 2
+
+
 def test_cannotanswer_is_declining_in_any_field_and_case(tmp_path):
     assert case("score_cannotanswer.jsonl", tmp_path / "case")[0]["answer_f1"] == 100
     lines = [

@@ -39,6 +39,17 @@ def test_missing_and_unknown_predictions_are_named(questions, tmp_path):
     assert "no references for the example 'x'" in fails("score", data_path=unknown, multi_ref_path=questions)
 
 
+def test_a_null_prediction_is_refused_with_the_way_to_decline(questions, tmp_path):
+    path = write_lines(tmp_path / "a.json", [{"e": None}])
+    assert 'id e: the answer is null. To decline, give ""' in fails("score", data_path=path, multi_ref_path=questions)
+
+
+def test_an_accent_matches_however_it_was_typed(tmp_path):
+    line = {"response": "cafe\u0301", "references": ["caf\u00e9"], "squad": True}
+    scores = scored(tmp_path, write_lines(tmp_path / "a.jsonl", [line]))
+    assert scores["answer_f1"] == scores["squad_em"] == 100
+
+
 def test_decode_score_and_compare_agree(experiment, questions, tmp_path):
     out = tmp_path / "out"
     lines, scores = decoded(experiment, out, data_path=questions, actions="quote")
