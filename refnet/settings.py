@@ -249,6 +249,7 @@ class Flags:
     models = Setting("refnet", COMMAND, "the models to train, between commas", "reproduce")
     seeds = Setting("1", COMMAND, "the seeds to train each with, between commas", "reproduce")
     host = Setting("127.0.0.1", COMMAND, "the address to listen on", "serve")
+    public_host = Setting("", COMMAND, "a name under which a reverse proxy shows the server", "serve")
     port = Setting(8000, COMMAND, "the port to listen on; 0 takes a free one", "serve", least=0, most=65535)
 
     def __init__(self, mode: str, **given: Any) -> None:
