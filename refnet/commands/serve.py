@@ -1,46 +1,28 @@
 """Answer over HTTP, with a page to talk in."""
 
 import threading
-from typing import Any
 
 from refnet.api import RefNet
 from refnet.settings import Flags
 from refnet.storage import saved_model
-from refnet.util import UserError, log, needing_extra
-from refnet.web.answer_queue import MAX_WAITING
-from refnet.web.app import WebApp, is_loopback
+from refnet.util import log, needing_extra
+from refnet.web.app import WebApp
 from refnet.web.chat import chat_page
-
-# Each connection under way has a thread. These many can be slow, or wait for the model, before another has to queue.
-_THREADS = 3 * MAX_WAITING
-_SILENT_SECONDS = 10
-
-
-def _listening(host: str, port: int) -> Any:
-    with needing_extra("serve", "--mode=serve"):
-        from cheroot import wsgi
-    server = wsgi.Server(
-        (host, port), None, _THREADS, request_queue_size=1024, timeout=_SILENT_SECONDS, shutdown_timeout=2
-    )
-    server.keep_alive_conn_limit, server.max_request_header_size = _THREADS, 1 << 16
-    server.error_log = lambda *_, **__: None  # type: ignore[method-assign]  # it would show what clients sent
-    try:
-        server.prepare()
-    except OSError as error:
-        cause = "the port is in use" if "in use" in str(error) else str(error)
-        raise UserError(f"cannot listen on {host}, port {port}: {cause}. Choose another --port or --host") from None
-    return server
+from refnet.web.hosts import is_loopback, public_site
 
 
 def run(flags: Flags) -> None:
+    public = public_site(flags.public_host)
     saved = saved_model.named_by(flags)
     settings = saved.settings_with(flags.settings)
-    server = _listening(flags.host, flags.port)
+    with needing_extra("serve", "--mode=serve"):
+        from refnet.web.server import listening
+    server = listening(flags.host, flags.port)
     try:
         model = RefNet(saved, settings)
         model.respond("The first answer is slow.", "Which is?")
         address, port = server.bind_addr[:2]
-        server.wsgi_app = WebApp(model, saved.reading, chat_page(settings), is_loopback(address))
+        server.wsgi_app = WebApp(model, saved.reading, chat_page(settings), is_loopback(address), public)
         if not is_loopback(address):
             log.warning("There is no login: anyone who can reach this port can use the model.")
         print(

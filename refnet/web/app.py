@@ -1,11 +1,9 @@
 """What `serve` answers, as a WSGI application."""
 
-import ipaddress
 import json
 import queue
 from http import HTTPStatus
-from typing import Any, Callable, Dict, List, Mapping, Tuple
-from urllib.parse import urlsplit
+from typing import Any, Callable, Dict, List, Mapping, Optional, Tuple
 
 from refnet.api import RefNet
 from refnet.corpus.examples import convert
@@ -16,7 +14,9 @@ from refnet.output import Decoded, line_of
 from refnet.scoring.scorer import Scorer
 from refnet.settings import DATA, SEARCH, TABLE, with_role
 from refnet.util import UserError, decoded, log
+from refnet.web.about import about
 from refnet.web.answer_queue import AnswerQueue
+from refnet.web.hosts import Site, objection
 
 _MAX_BODY_BYTES = 4 * MAX_RECORD_CHARACTERS
 _TOO_LONG = f"the body is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters"
@@ -28,14 +28,6 @@ Request = Mapping[str, Any]
 class Refusal(Exception):
     def __init__(self, status: HTTPStatus, cause: str, **headers: str) -> None:
         self.status, self.cause, self.headers = status, cause, headers
-
-
-def is_loopback(host: str) -> bool:
-    """Whether a name or address can only mean this machine."""
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _body(request: Request) -> str:
@@ -63,14 +55,16 @@ def _refuse_settings(record: Record) -> None:
 
 
 class WebApp:
-    """`local` says that it listens on loopback, where only this machine's own names may reach it."""
+    """`local` says that it listens on loopback, where only this machine's own names and the `public` one reach it."""
 
-    def __init__(self, model: RefNet, reading: Reading, page: str, local: bool) -> None:
+    def __init__(self, model: RefNet, reading: Reading, page: str, local: bool, public: Optional[Site] = None) -> None:
         self._settings, self._answers = model.settings, AnswerQueue(model)
-        self._reading, self._page, self._local = reading, page.encode(), local
+        self._reading, self._page, self._local, self._public = reading, page.encode(), local, public
+        # A page can outlive the server that gave it, so each answer says which model it is from.
+        self._about = {"RefNet-Model": json.dumps(about(model.settings))}
 
     def __call__(self, request: Request, start: Callable[[str, List[Tuple[str, str]]], Any]) -> List[bytes]:
-        status, headers = HTTPStatus.OK, {}
+        status, headers = HTTPStatus.OK, self._about
         try:
             self._admit(request)
             answer = self._respond(request) if request["PATH_INFO"] == "/respond" else {"status": "ok"}
@@ -99,17 +93,10 @@ class WebApp:
         return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
 
     def _admit(self, request: Request) -> None:
-        """Another site's page must reach us neither under a name of its own nor from its own origin."""
         host, path = request.get("HTTP_HOST", "localhost"), request["PATH_INFO"]
-        try:
-            foreign_host = self._local and not is_loopback(urlsplit(f"//{host}").hostname or "")
-            foreign_origin = urlsplit(request.get("HTTP_ORIGIN", f"//{host}")).netloc != host
-        except ValueError:
-            foreign_host = foreign_origin = True
-        if foreign_host:
-            raise Refusal(HTTPStatus.FORBIDDEN, "the Host header must be localhost or a loopback address")
-        if foreign_origin:
-            raise Refusal(HTTPStatus.FORBIDDEN, "pages of another origin may not use this server")
+        cause = objection(host, request.get("HTTP_ORIGIN"), self._local, self._public)
+        if cause:
+            raise Refusal(HTTPStatus.FORBIDDEN, cause)
         if path not in _METHODS:
             raise Refusal(HTTPStatus.NOT_FOUND, "there is only POST /respond, GET /health and GET /")
         if request["REQUEST_METHOD"] not in _METHODS[path]:

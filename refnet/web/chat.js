@@ -1,162 +1,188 @@
-// The chat: a document, the turns about it, and the selected answer's quotes lit up in it.
+// The chat: the turns about a document, and what its controls do.
 
-const STORAGE_KEY = "refnet-chat";
-const MAX_FILE_BYTES = 20e6;
-const [editor, viewer, log, question] = ["editor", "document", "turns", "question"].map(byId);
+const [log, turns, question] = ["log", "turns", "question"].map(byId);
+let waiting = null; // {asked, request}, while the server has a question
 
-// A turn is {asked, answer}. Another document, or a new start, makes a new object of this.
-let talk = remembered() ?? { background: "", turns: [] };
+const paragraph = (name, content) => withAttributes(element(name, content), { dir: "auto" });
 
-function remembered() {
-  try {
-    return JSON.parse(sessionStorage.getItem(STORAGE_KEY));
-  } catch {
-    return null; // the browser allows no storage
-  }
+function showModel({ name, suits, confidence, parts, windowTokens }) {
+  const reach = parts.background ? `up to ${counted(windowTokens, "token")}` : "none";
+  fill(byId("about"), `${name} · reads ${reach} of the document for each answer`);
+  const quotes = parts.spans && "Each quote in an answer lights up in the document. Click a quote to go there.";
+  fill(byId("advice"), [suits, quotes, confidence].map(text => text && element("p", text)));
 }
 
-/** Keeps the talk for a reload of this tab. */
-function remember() {
-  try {
-    sessionStorage.removeItem(STORAGE_KEY); // if the new state does not fit, an older one would mislead
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify(talk));
-  } catch {
-    // The talk goes on, and only a reload loses it.
-  }
-}
-
-function showError(message) {
-  fill(byId("error"), message);
-}
-
-function setEditing(editing) {
-  editor.hidden = !editing;
-  viewer.hidden = byId("edit").hidden = editing;
-}
-
-function windowMarks([start, end]) {
-  return [
-    { start: 0, end: start, classes: ["unread"] },
-    { start, end, classes: ["read"] },
-    { start: end, end: Infinity, classes: ["unread"] },
-  ];
-}
-
-/** Lights up a turn's quotes and window in the document. `followed` is the number of a quote to go to. */
+/** Shows a turn's sources, unless that would end an edit. */
 function select(index, followed) {
-  const { quotes, window: read } = talk.turns[index].answer;
-  const marks = [...sourceMarks(quotes, followed), ...(read ? windowMarks(read) : [])];
-  setEditing(false);
-  fill(viewer, new MarkedText(talk.background, marks).nodes());
-  log.querySelectorAll(".answer").forEach((node, each) => node.classList.toggle("selected", each === index));
-  if (followed) revealSource(viewer);
-  else scrollWithin(viewer, quotes.length ? ".quoted" : ".read");
+  if (isEdited()) throw new Error("Save or cancel your changes to the document first.");
+  if (talk.draft !== null) stopEditing();
+  turns.querySelectorAll(".answer").forEach((node, each) => node.classList.toggle("selected", each === index));
+  lightUp(talk.turns[index].answer, followed);
 }
 
 function answerText({ text, quotes }, index) {
-  const marked = new MarkedText(text);
-  return marked.around(quotes.map((quote, each) => ({
+  return new MarkedText(text).around(quotes.map((quote, each) => ({
     start: quote.position,
     end: quote.position + Array.from(quote.text).length,
-    node: quoteElement(each + 1, quote.text, number => select(index, number)),
+    node: quoteElement(each + 1, quote.text, action(number => select(index, number))),
   })));
 }
 
-function appendTurn({ asked, answer }, index) {
-  const paragraph = (name, content) => withAttributes(element(name, content), { dir: "auto" });
-  const needed = answer.answerable ? [] : [["needed", data.minConfidence.toFixed(2)]];
-  const partly = answer.window && data.readsBackground && windowNotice(answer.window, data.windowTokens);
-  log.append(paragraph("p.text.asked", asked), element(
+function appendTurn({ asked, answer, model }, index) {
+  const partly = answer.window && model.parts.background && windowNotice(answer.window, model.windowTokens);
+  const none = `No answer was found in the ${partly ? "part of the document that was read" : "document"}.`;
+  turns.append(paragraph("p.text.asked", asked), element(
     "div.answer",
-    paragraph("p.text", answer.answerable ? answerText(answer, index) : declined()),
-    figures([["confidence", answer.confidence.toFixed(2)], ...needed]),
-    partly && notice([partly, " ", button("Show it", () => select(index))]),
+    paragraph("p.text", answer.answerable ? answerText(answer, index) : none),
+    figures(confidenceFigures(answer.confidence, !answer.answerable && model.minConfidence)),
+    partly && notice([partly, " ", button("Show it", action(() => select(index)))]),
   ));
-  log.scrollTop = log.scrollHeight;
+}
+
+function unansweredElement(asked) {
+  const state = asked === waiting?.asked
+    ? ["Waiting for the answer…", button("Cancel", action(() => waiting.request.abort()))]
+    : ["Not answered.", button("Ask again", action(() => ask(asked)))];
+  return [paragraph("p.text.asked", asked), element("div.row.unanswered", state)];
+}
+
+/** Shows what follows the turns: the questions that have no answer, and those that could be asked. */
+function showRest() {
+  const asked = [...talk.turns.map(turn => turn.asked), ...talk.unanswered];
+  const suggestions = talk.suggestions.filter(text => !asked.includes(text));
+  fill(byId("unanswered"), talk.unanswered.map(unansweredElement));
+  fill(byId("suggestions"), suggestions.map(text => button(text, action(() => ask(text)))));
+  byId("send").ariaDisabled = Boolean(waiting);
+  log.scrollTop = asked.length || suggestions.length ? log.scrollHeight : 0;
 }
 
 function showTalk() {
-  fill(log);
-  showError("");
+  fill(turns);
   talk.turns.forEach(appendTurn);
-  if (talk.turns.length) select(talk.turns.length - 1);
-  else setEditing(true);
+  if (talk.turns.length && talk.draft === null) select(talk.turns.length - 1);
+  showRest();
 }
 
-function startAgain() {
-  talk = { background: editor.value, turns: [] };
-  remember();
+function begin(another) {
+  waiting?.request.abort();
+  [talk, waiting] = [another, null];
   showTalk();
+  remember();
+}
+
+function openDocument(given) {
+  begin(talkAbout(given));
+  showDocument();
+}
+
+/** Makes the editor's text the document, and says whether the user agreed. */
+function saveEdit() {
+  if (isEdited()) {
+    const background = checked(talk.draft, "The document");
+    if (!mayDiscard("Changing the document")) return false;
+    begin({ ...talkAbout({ background, name: talk.name }), draft: background });
+    fill(viewer, background);
+  }
+  if (talk.draft !== null) stopEditing();
+  return true;
+}
+
+function setTyped(text) {
+  question.value = text;
+  stored(TYPED_KEY, text);
 }
 
 /** The model reads its own answers as tokens, and a declined turn leaves only its question. */
-function contextOf(turns) {
-  return turns.flatMap(({ asked, answer }) => (answer.answerable ? [asked, answer.response] : [asked]));
+function contextOf({ asked, answer }) {
+  return answer.answerable ? [asked, answer.response] : [asked];
 }
 
-async function respond({ background, turns }, asked) {
-  const body = JSON.stringify({ background, context: [...contextOf(turns), asked] });
-  const reply = await fetch("respond", { method: "POST", headers: { "Content-Type": "application/json" }, body })
+/** The turn that the server makes of a question. */
+async function answered(asked, signal) {
+  const body = JSON.stringify({ background: talk.background, context: [...talk.turns.flatMap(contextOf), asked] });
+  const reply = await fetch("respond", { method: "POST", headers: { "Content-Type": "application/json" }, body, signal })
     .catch(() => Promise.reject(new Error("The server cannot be reached. Is it still running?")));
-  const answer = await reply.json().catch(() => ({ error: "its reply is not JSON" }));
+  const answer = await reply.json().catch(() => ({ error: reply.ok ? "its reply is not JSON" : reply.statusText }));
   if (!reply.ok || answer.error) throw new Error(`The server answered ${reply.status}: ${answer.error}`);
-  return answer;
+  return { asked, answer, model: JSON.parse(reply.headers.get("RefNet-Model")) ?? data.model };
 }
 
-/** A turn that fails stays in its box, to be sent again. */
-async function send() {
-  const [asking, typed] = [talk, question.value];
-  if (!typed.trim()) return;
-  if (!talk.background.trim()) throw new Error("Paste or open a document first.");
-  const turn = { asked: typed.trim(), answer: await respond(asking, typed.trim()) };
-  if (talk !== asking) return;
-  appendTurn(turn, talk.turns.push(turn) - 1);
-  select(talk.turns.length - 1);
+/** A question that fails goes back to the box. If something else is there by then, it stays in the conversation. */
+async function ask(asked) {
+  if (waiting) throw new Error("Wait for the answer, or cancel it, before you ask again.");
+  if (!(talk.draft ?? talk.background).trim()) throw new Error("Paste or open a document first.");
+  if (!saveEdit()) return;
+  const [asking, request] = [talk, new AbortController()];
+  const others = talk.unanswered.filter(text => text !== asked);
+  if (question.value.trim() === asked) setTyped("");
+  [waiting, talk.unanswered] = [{ asked, request }, [...others, asked]];
+  showRest();
   remember();
-  if (question.value === typed) question.value = "";
+  const turn = await answered(asked, request.signal).catch(error => ({ error }));
+  if (talk !== asking) return;
+  waiting = null;
+  if (!turn.error || !question.value) talk.unanswered = others;
+  if (!turn.error) addTurn(turn);
+  else if (!question.value) setTyped(asked);
+  showRest();
+  remember();
+  if (turn.error && !request.signal.aborted) throw turn.error;
 }
 
-async function textOf(file) {
-  if (file.size > MAX_FILE_BYTES) throw new Error(`${file.name} is larger than ${MAX_FILE_BYTES / 1e6} MB.`);
-  const bytes = new Uint8Array(await file.arrayBuffer());
-  try {
-    if (!bytes.includes(0)) return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    // It gets the same message as a file with zero bytes.
-  }
-  throw new Error(`${file.name} is not UTF-8 text: save it as UTF-8, or paste its text.`);
+function addTurn(turn) {
+  fill(byId("error"));
+  showModel(turn.model);
+  appendTurn(turn, talk.turns.push(turn) - 1);
+  if (talk.draft === null) select(talk.turns.length - 1);
 }
 
 async function openFile() {
   const [file] = byId("file").files;
   byId("file").value = ""; // so that the same file can be chosen again
-  editor.value = await textOf(file);
-  startAgain();
-  question.focus();
+  const background = await textOf(file);
+  if (mayDiscard(`Opening ${file.name}`, true)) openDocument({ background, name: file.name });
 }
 
-/** Runs a task with a button disabled, and shows why it failed. */
-async function attempt(task, control) {
-  showError("");
-  control.disabled = true;
-  await task().catch(error => showError(error.message));
-  control.disabled = false;
+/** A handler that shows why its task failed, before `place`. If the focused control goes, `heir` takes the focus. */
+function action(task, place = byId("ask"), heir = question) {
+  const keepFocus = () => {
+    if (document.activeElement === document.body || document.activeElement.hidden) heir.focus({ preventScroll: true });
+  };
+  return async (...given) => {
+    fill(byId("error"));
+    try {
+      const done = task(...given);
+      keepFocus();
+      await done;
+    } catch (error) {
+      place.before(byId("error"));
+      fill(byId("error"), error.message).scrollIntoView({ block: "nearest" });
+    }
+  };
 }
 
-byId("ask").onsubmit = event => {
-  event.preventDefault();
-  attempt(send, byId("send"));
-  question.focus();
-};
+const inDocument = task => action(task, editor, byId("edit"));
+byId("edit").onclick = inDocument(startEditing);
+byId("save").onclick = inDocument(saveEdit);
+byId("cancel").onclick = inDocument(() => (!isEdited() || confirm("Discard your changes?")) && stopEditing());
 byId("open").onclick = () => byId("file").click();
-byId("file").onchange = () => attempt(openFile, byId("open"));
-byId("edit").onclick = () => {
-  setEditing(true);
-  editor.focus();
+byId("file").onchange = action(openFile, editor, byId("open"));
+byId("sample").onclick = () => {
+  openDocument(data.sample);
+  byId("suggestions").firstChild.focus();
 };
-byId("restart").onclick = editor.oninput = startAgain;
+byId("restart").onclick = action(() => {
+  if (!mayDiscard("Starting again")) return;
+  begin({ ...talk, turns: [], unanswered: [] });
+  fill(viewer, talk.background);
+});
+byId("ask").onsubmit = action(event => {
+  event.preventDefault();
+  return question.value.trim() && ask(question.value.trim());
+});
+question.oninput = () => stored(TYPED_KEY, question.value);
 
-const reach = data.readsBackground ? `up to ${counted(data.windowTokens, "token")}` : "none";
-fill(byId("about"), `${data.model} · reads ${reach} of the document · changing it starts a new conversation`);
-editor.value = talk.background;
+question.value = recalled(TYPED_KEY) ?? "";
+showModel(data.model);
+showDocument();
 showTalk();

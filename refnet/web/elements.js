@@ -34,6 +34,13 @@ function figures(pairs) {
   return element("div.figures", pairs.map(([name, value]) => element("span", `${name} `, element("b", value))));
 }
 
+/** A confidence, and the threshold that it missed, if any, with enough digits to tell them apart. */
+function confidenceFigures(confidence, needed) {
+  if (!needed) return [["confidence", confidence.toFixed(2)]];
+  const digits = [2, 3, 4, 5].find(each => confidence.toFixed(each) !== needed.toFixed(each)) ?? 6;
+  return [["confidence", confidence.toFixed(digits)], ["needed", needed.toFixed(digits)]];
+}
+
 const field = (label, ...content) => [element("div.label", label), content];
 const notice = text => element("p.notice", text);
 const declined = () => element("span.declined", "Declined to answer");

@@ -8,11 +8,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from serving import serving
 
 from helpers import decoded, fails, named, read_lines, start
 from refnet.corpus.turns import Reading
 from refnet.web import answer_queue
 from refnet.web.app import WebApp
+from refnet.web.hosts import public_site
 
 TURN = {"background": "The film is slow but the ending is great.", "context": "How was the ending?"}
 
@@ -54,6 +56,100 @@ def test_a_mistake_gets_its_cause(app, request_, status, cause):
     assert found == status and cause in answer["error"]
 
 
+@pytest.mark.parametrize(
+    "public, host, origin, status",
+    [
+        ("", "127.0.0.1:8000", "https://chat.test", 403),
+        ("", "[::1]:8000", "http://[::1]:8000", 200),
+        ("chat.test", "127.0.0.1:8000", "https://chat.test", 200),
+        ("chat.test", "chat.test", "https://chat.test", 200),
+        ("chat.test", "chat.test:8443", "https://chat.test:8443", 200),
+        ("chat.test", "localhost:8000", "http://localhost:8000", 200),
+        ("chat.test:8443", "chat.test", "https://chat.test:8443", 200),
+        ("chat.test:443", "127.0.0.1:8000", "https://chat.test", 200),
+        (" https://Chat.Test/refnet/", "chat.test", "https://chat.test", 200),
+        ("café.test", "xn--caf-dma.test", "https://xn--caf-dma.test", 200),
+        ("chat.test", "chat.test", "https://chat.test:8443", 403),
+        ("chat.test:8443", "127.0.0.1:8000", "https://chat.test", 403),
+        ("chat.test", "chat.test", "https://chat.test.other.test", 403),
+        ("chat.test", "chat.test", "null", 403),
+        ("chat.test", "chat.test", "", 403),
+        ("chat.test", "other.test", "https://chat.test", 403),
+        ("chat.test", "my.chat.test", "https://my.chat.test", 403),
+        ("chat.test", "other.test@chat.test", "https://chat.test", 403),
+        ("chat.test", "[", "https://chat.test", 403),
+    ],
+)
+def test_a_public_host_admits_its_own_pages_and_no_others(tiny_model, public, host, origin, status):
+    app = WebApp(tiny_model, Reading(), "", True, public_site(public))
+    found, answer = call(app, method="GET", path="/health", HTTP_HOST=host, HTTP_ORIGIN=origin)
+    assert found == status and ("--public_host" in answer.get("error", "")) == (status == 403)
+
+
+@pytest.mark.parametrize("name", ["*", "a.test,b.test", "a.test b.test", "a.test:port", "https://", " "])
+def test_a_public_host_is_one_name(name):
+    assert "--public_host takes one name" in fails("serve", public_host=name)
+
+
+@pytest.fixture(scope="module")
+def port(app):
+    with serving(app) as port:
+        yield port
+
+
+def statuses(port, *requests):
+    """Of requests that are sent over one connection, each whole before its answer is read."""
+    with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
+        for request in requests:
+            connection.sendall(request)
+            response = http.client.HTTPResponse(connection)
+            response.begin()
+            response.read()
+            yield response.status, response.will_close
+
+
+def post(body, header="Transfer-Encoding: chunked", path="/respond"):
+    return f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n\r\n".encode() + body
+
+
+def chunked(*pieces, trailer=b""):
+    return b"".join(b"%x;note\r\n%s\r\n" % (len(piece), piece) for piece in pieces) + b"0\r\n" + trailer + b"\r\n"
+
+
+def test_a_connection_outlives_chunks_trailers_and_refusals(port):
+    turn = json.dumps(TURN).encode()
+    requests = [
+        (post(chunked(turn[:9], turn[9:])), 200),
+        (post(chunked(turn, trailer=b"Digest: 1\r\nNote: 2\r\n")), 200),
+        (post(chunked(turn, b" " * 200_000), path="/nowhere"), 404),
+        (post(chunked(turn, trailer=b"Digest: 1\r\n"), path="/health"), 405),
+        (post(chunked(turn), "Transfer-Encoding: chunked\r\nOrigin: http://other.test"), 403),
+        (post(chunked(b"{")), 400),
+        (post(turn, f"Content-Length: {len(turn)}", "/nowhere"), 404),
+        (post(turn, f"Content-Length: {len(turn)}"), 200),
+    ]
+    assert list(statuses(port, *(request for request, _ in requests))) == [(status, False) for _, status in requests]
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [post(b"-1\r\n"), post(b"1\r\n{}\r\n"), post(b"0\r\n" + b"a: b\r\n" * 11_000), post(b"", "Content-Length: -1")],
+    ids=["no size", "another size", "endless trailer", "negative length"],
+)
+def test_a_body_without_a_clear_end_closes_its_connection(port, request_):
+    assert list(statuses(port, request_)) == [(400, True)]
+
+
+def test_a_body_far_over_the_limit_gets_its_413_whether_or_not_it_is_sent(port):
+    body = b" " * 60_000_000
+    for request in (
+        post(body, f"Content-Length: {len(body)}"),
+        post(chunked(body)),
+        post(b"", f"Content-Length: {10**12}"),
+    ):
+        assert list(statuses(port, request)) == [(413, True)]
+
+
 def test_waiting_requests_are_batched_a_bad_one_fails_alone_and_a_full_queue_is_refused(tiny_model, monkeypatch):
     real, batches, busy, go = tiny_model.answer_all, [], threading.Event(), threading.Event()
 
@@ -82,12 +178,13 @@ def test_waiting_requests_are_batched_a_bad_one_fails_alone_and_a_full_queue_is_
 
 def test_without_the_extra_the_message_installs_it(experiment, monkeypatch):
     monkeypatch.setitem(sys.modules, "cheroot", None)
+    monkeypatch.delitem(sys.modules, "refnet.web.server", raising=False)
     assert "-m pip install '.[serve]'" in fails("serve", **named(experiment))
 
 
 @pytest.mark.slow
 def test_the_server_answers_as_decode_does_and_finishes_its_work_on_sigterm(experiment, raw, tmp_path):
-    process = start("serve", port=0, **named(experiment))
+    process = start("serve", port=0, public_host="chat.test", **named(experiment))
     wanted, _ = decoded(experiment, tmp_path / "out", data_path=raw)
     port = int(next(line for line in process.stdout if line.startswith("Serving")).rsplit(":", 1)[1].strip("/\n"))
 
@@ -105,7 +202,7 @@ def test_the_server_answers_as_decode_does_and_finishes_its_work_on_sigterm(expe
             figures = {name: pytest.approx(line[name], abs=1e-4) for name in ("score", "confidence")}
             assert json.load(connection.getresponse()) == {**line, **figures}
         health = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-        health.request("GET", "/health")
+        health.request("GET", "/health", headers={"Host": "chat.test"})
         assert health.getresponse().status == 200
         process.send_signal(signal.SIGTERM)
         with pytest.raises(ConnectionRefusedError):
