@@ -31,6 +31,7 @@ class Line(NamedTuple):
     question: str = ""  # the context's last turn, to show beside the response
     squad: bool = False  # the question stands alone, in one of SQuAD's layouts
     also_in_training: bool = False
+    gold_span_read: bool = True  # false if it lay outside the part of the background that the system read
 
 
 def right_answers(reference: str, references: Sequence[str]) -> List[str]:
@@ -71,6 +72,7 @@ def _line(record: Record, number: int) -> Line:
         question if isinstance(question, str) else "",
         record.get("squad") is True,
         record.get("also_in_training") is True,
+        record.get("gold_span_read") is not False,
     )
 
 

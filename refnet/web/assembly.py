@@ -5,7 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 from string import Template
-from typing import Any, NamedTuple, Sequence
+from typing import Any, List, Mapping, NamedTuple, Optional, Sequence
 
 _DATA_MARK = "/*DATA*/"
 
@@ -20,6 +20,11 @@ class Frame(NamedTuple):
 def script_json(value: Any) -> str:
     """JSON that is safe inside a script element: without `<`, no text can close it."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def shown_scores(scores: Mapping[str, float], names: Sequence[str]) -> List[Optional[float]]:
+    """An example's own scores, to the two decimals that a page shows."""
+    return [round(scores[name], 2) if name in scores else None for name in names]
 
 
 def _read(*names: str) -> str:

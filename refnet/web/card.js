@@ -25,18 +25,25 @@ class Card {
     if (example.gold) this.lastingMarks.push({ start: example.gold[0], end: example.gold[1], classes: ["gold"] });
     this.box = withAttributes(element("div.document"), { dir: "auto" });
     this.box.classList.toggle("unread", !parts.background);
-    this.showing = { response: example.responses[0] };
+    this.unfolded = !example.declined || example.responses.some(({ text }) => search.marks(text).length);
+    this.rest();
+  }
+
+  /** Lights up the best response's quotes, unless it was declined and is folded away. */
+  rest() {
+    this.showing = { response: this.unfolded ? this.example.responses[0] : null };
     this.paint();
   }
 
   body() {
     const { example, search } = this;
-    const label = example.responses.length > 1 ? `${example.responses.length} best responses` : "Response";
+    const label = example.responses.length > 1 && !example.declined ? `${example.responses.length} best responses` : "Response";
     const responses = example.responses.map(response => this.responseElement(response));
+    const answer = field(label, example.declined ? this.declinedElements(responses) : responses);
     return element(
       "div.columns",
       element("div", field("Background", this.backgroundNotice(), this.box), this.unreadGoldField()),
-      element("div", this.contextField(), field(label, responses), referenceField(example, search)),
+      element("div", this.contextField(), answer, referenceField(example, search)),
     );
   }
 
@@ -47,20 +54,21 @@ class Card {
 
   paint(attention = []) {
     const { response, followed } = this.showing;
+    const sources = response ? sourceMarks(quotesOf(response), followed) : [];
     const outlined = attention.filter(place => place.weight > 0);
-    this.background.marks = [...this.lastingMarks, ...sourceMarks(quotesOf(response), followed), ...outlined];
+    this.background.marks = [...this.lastingMarks, ...sources, ...outlined];
     const { scrollTop } = this.box;
     fill(this.box, this.background.nodes()).scrollTop = scrollTop;
   }
 
   backgroundNotice() {
     if (!parts.background) return notice("This model does not read the background.");
-    return this.example.window && notice(windowNotice(this.example.window, data.run.search.max_bac_enc_steps));
+    return this.example.window && notice(windowNotice(this.example.window, model.windowTokens));
   }
 
   unreadGoldField() {
-    const { gold, goldUnread } = this.example;
-    const outside = this.example.window ? "not in the window" : "not located";
+    const { gold, goldUnread, goldOutside } = this.example;
+    const outside = goldOutside ? "not in the window" : "not located";
     const label = `Gold span, ${gold ? "partly outside the window" : outside}`;
     return goldUnread && field(label, element("p", element("span.gold", this.search.nodes(goldUnread))));
   }
@@ -71,19 +79,31 @@ class Card {
     const paragraphs = turns.filter(Boolean).map(turn => this.search.paragraph(turn));
     return field(
       "Context",
+      this.example.trained && notice("This turn was also in training."),
       contextTokens && notice(`Only the last ${count(read)} of its ${count(contextTokens)} tokens were read.`),
       paragraphs.length ? element("div.turns", paragraphs) : notice("None."),
     );
   }
 
+  declinedElements(responses) {
+    const withheld = element("details", element("summary", "What it would have said"), responses);
+    withheld.open = this.unfolded;
+    withheld.ontoggle = () => {
+      if (this.unfolded === withheld.open) return;
+      this.unfolded = withheld.open;
+      this.rest();
+      this.shown();
+    };
+    const missed = confidenceFigures(this.example.responses[0].confidence, model.minConfidence);
+    return [element("p", declinedElement(this.example, this.search)), figures(missed), withheld];
+  }
+
   responseElement(response) {
-    const { text, confidence, score } = response;
-    const verdict = this.example.unanswerable ? " (rightly)" : this.example.references.length > 0 && " (wrongly)";
-    const content = text === null ? [declined(), verdict] : this.written(response);
+    const score = parts.search ? [["search score", response.score.toFixed(2)]] : [];
     return element(
       "div.response",
-      withAttributes(element("p.text", content), { dir: "auto" }),
-      figures([["confidence", confidence.toFixed(2)], ["search score", score.toFixed(2)]]),
+      withAttributes(element("p.text", this.written(response)), { dir: "auto" }),
+      figures([...confidenceFigures(response.confidence), ...score]),
     );
   }
 
@@ -123,8 +143,8 @@ class Card {
   leave(token) {
     const focused = this.tokens.find(({ node }) => node === document.activeElement);
     if (focused) return this.explain(focused);
-    if (!this.showing.followed) this.showing = { response: this.example.responses[0] };
-    this.paint();
+    if (this.showing.followed) this.paint();
+    else this.rest();
     if (explanation.token === token) explanation.hide();
   }
 

@@ -5,9 +5,10 @@ let waiting = null; // {asked, request}, while the server has a question
 
 const paragraph = (name, content) => withAttributes(element(name, content), { dir: "auto" });
 
-function showModel({ name, suits, confidence, parts, windowTokens }) {
+function showModel({ name, credit, suits, confidence, parts, windowTokens }) {
   const reach = parts.background ? `up to ${counted(windowTokens, "token")}` : "none";
   fill(byId("about"), `${name} · reads ${reach} of the document for each answer`);
+  fill(byId("credit"), credit);
   const quotes = parts.spans && "Each quote in an answer lights up in the document. Click a quote to go there.";
   fill(byId("advice"), [suits, quotes, confidence].map(text => text && element("p", text)));
 }

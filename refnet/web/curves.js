@@ -1,13 +1,14 @@
-// The experiments' validation curves. A system has one colour and one dash, which all its seeds share.
+// The experiments' validation curves. A system's runs share a colour, and each has a dash and a number.
 
 const COLOURS = ["#3b7dd8", "#e0781f", "#1fa276", "#c9579f", "#8f76d9", "#a39220"];
 const DASHES = ["none", "7 3", "2 3", "9 3 2 3"];
 const systemsWithCurves = [...new Set(data.curves.map(curve => curve.system))];
+data.curves.forEach((curve, index) => { curve.number = index + 1; });
 
-function inStyleOf(system, ...shapes) {
-  const index = systemsWithCurves.indexOf(system);
-  const group = shape("g", { class: "curve", "stroke-dasharray": DASHES[index % DASHES.length] }, shapes);
-  group.style.setProperty("--colour", COLOURS[index % COLOURS.length]);
+function inStyleOf({ system, number }, ...shapes) {
+  const dash = DASHES[(number - 1) % DASHES.length];
+  const group = shape("g", { class: "curve", "stroke-dasharray": dash, "data-run": number }, shapes);
+  group.style.setProperty("--colour", COLOURS[systemsWithCurves.indexOf(system) % COLOURS.length]);
   return group;
 }
 
@@ -20,16 +21,18 @@ function ticksFor(values, leastStep) {
   return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, index) => +((first + index) * step).toFixed(6));
 }
 
-function curveDrawing({ system, points }, key, x, y) {
+function curveDrawing(curve, key, x, y) {
+  const { system, run, number, points } = curve;
   const lines = points.slice(1).map((point, index) => shape("line", {
     x1: x(points[index].epoch), y1: y(points[index][key]), x2: x(point.epoch), y2: y(point[key]),
   }));
   const dots = points.map(point => shape(
     "circle",
     { cx: x(point.epoch), cy: y(point[key]), ...(point.best ? { class: "best", r: 5 } : { r: 2 }) },
-    shape("title", {}, `${system}, epoch ${point.epoch}: ${point[key].toFixed(2)}`),
+    shape("title", {}, `${system}, ${run}, epoch ${point.epoch}: ${point[key].toFixed(2)}`),
   ));
-  return inStyleOf(system, lines, dots);
+  const tag = points.slice(-1).map(end => shape("text", { x: x(end.epoch), y: y(end[key]), dx: 8, dy: 4 }, `${number}`));
+  return inStyleOf(curve, lines, dots, tag);
 }
 
 /** One of the points' values by epoch. Places are percentages, so that text keeps its size at any width. */
@@ -53,8 +56,27 @@ function chart(title, allCurves, key) {
   return element("figure", element("figcaption.label", `${title} by epoch`), drawing);
 }
 
-function swatch(system) {
-  return shape("svg", { class: "swatch" }, inStyleOf(system, shape("line", { x2: "100%", y1: 5, y2: 5 })));
+/** Fades all curves but one, or none. */
+function singleOut(number) {
+  for (const group of byId("curves").querySelectorAll(".curve")) {
+    group.classList.toggle("faded", Boolean(number) && Number(group.dataset.run) !== number);
+  }
+}
+
+function keyElement(curve) {
+  const { system, run, number, points } = curve;
+  const best = points.find(point => point.best);
+  const node = element(
+    "p",
+    shape("svg", { class: "swatch" }, inStyleOf(curve, shape("line", { x2: "100%", y1: 5, y2: 5 }))),
+    element("b", ` ${number}. ${system}`),
+    `, ${run}: ${counted(points[points.length - 1].epoch, "epoch")}`,
+    best && `, best at ${best.epoch}`,
+  );
+  node.tabIndex = 0;
+  node.onmouseenter = node.onfocus = () => singleOut(number);
+  node.onmouseleave = node.onblur = () => singleOut();
+  return node;
 }
 
 function showCurves() {
@@ -62,6 +84,6 @@ function showCurves() {
   const titles = [...new Set(curves.map(curve => curve.title))];
   const byScore = titles.map(title => chart(title, curves.filter(curve => curve.title === title), "score"));
   byId("validation").hidden = !curves.length;
-  fill(byId("key"), systemsWithCurves.map(system => element("span", swatch(system), ` ${system}`)));
+  fill(byId("key"), curves.map(keyElement));
   fill(byId("curves"), byScore, chart("Loss", curves, "loss"));
 }

@@ -43,4 +43,3 @@ function confidenceFigures(confidence, needed) {
 
 const field = (label, ...content) => [element("div.label", label), content];
 const notice = text => element("p.notice", text);
-const declined = () => element("span.declined", "Declined to answer");

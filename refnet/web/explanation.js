@@ -9,10 +9,9 @@ const ORIGINS = {
 const RANKS = "ABC";
 const NEIGHBOURING_CHARACTERS = 16;
 
+const { model } = data.run;
 const parts = {
-  ...data.run.parts,
-  switcher: data.run.parts.copies,
-  attention: data.run.parts.background && data.run.parts.words,
+  ...model.parts, switcher: model.parts.copies, attention: model.parts.background && model.parts.words, search: !model.credit,
 };
 
 /** A token's strongest attention weights, from the flat numbers of the data. */

@@ -9,7 +9,6 @@ const scale = (low, high) => value => `${high === low ? 50 : (100 * (value - low
 
 function intervalDrawing(name, row) {
   const { mean, low, high } = row[name];
-  if (mean === null) return null;
   const measured = data.rows.map(each => each[name]).filter(score => score.mean !== null);
   const ends = measured.flatMap(score => [score.low, score.mean, score.high]);
   const x = scale(Math.min(...ends), Math.max(...ends));
@@ -23,9 +22,19 @@ function intervalDrawing(name, row) {
   );
 }
 
-function cellElement([text, after, below, best], title, drawing) {
-  const interval = element("small", below.replace("p ", "p\u00a0"));
-  const content = [element(best ? "b" : "span", text), element("span.soft", after), drawing, interval];
+/** These figures are rounded already, so each keeps all its digits. */
+function cellDetails({ low, high, p, count: counting }) {
+  return [`${low.toFixed(2)}–${high.toFixed(2)}`, p !== null && `p = ${p}`, `n = ${count(counting)}`].filter(Boolean);
+}
+
+/** `name` is the score that a cell of `row` has an interval for, if any. A line may break only between figures. */
+function cellElement([text, after, , best], title, name, row) {
+  const measured = name && row[name].mean !== null;
+  const content = [
+    element("p.value", element(best ? "b" : "span", text), element("span.soft", after)),
+    measured && intervalDrawing(name, row),
+    measured && element("p.figures", cellDetails(row[name]).map(detail => element("span", detail))),
+  ];
   return withAttributes(element("td", content), { "data-title": title });
 }
 
@@ -35,10 +44,7 @@ function gridElement({ heading, rows: [head, ...body], drawn }) {
   const rowElement = ([[system], ...cells], row) => element(
     "tr",
     withAttributes(element("th", system), { scope: "row" }),
-    cells.map((cell, index) => {
-      const name = nameAt(index + 1);
-      return cellElement(cell, head[index + 1][0], name && intervalDrawing(name, data.rows[row]));
-    }),
+    cells.map((cell, index) => cellElement(cell, head[index + 1][0], nameAt(index + 1), data.rows[row])),
   );
   const titles = head.map(([text]) => element(text === "Runs" ? "th.runs" : "th", text));
   const table = element("table", element("thead", element("tr", titles)), element("tbody", body.map(rowElement)));

@@ -1,16 +1,18 @@
-// A list of examples to search, order and page through. The address holds all its state, and the rest follows it.
+// A list of examples to search, filter, order and page through. The address holds all its state, and the rest follows it.
 
 const PAGE_SIZE = 25;
 
 const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const addressOf = state => `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
 
-/** Gives each example the `key` that links name it by: its id, with a count where ids repeat. */
+/** Gives each example the `key` that links name it by: its id, and where that repeats, a count that makes no real id. */
 function assignKeys(examples) {
-  const seen = new Map();
+  const [ids, counts] = [new Set(examples.map(example => example.id)), new Map()];
   for (const example of examples) {
-    seen.set(example.id, (seen.get(example.id) ?? 0) + 1);
-    example.key = seen.get(example.id) > 1 ? `${example.id}~${seen.get(example.id)}` : example.id;
+    let number = (counts.get(example.id) ?? 0) + 1;
+    while (number > 1 && ids.has(`${example.id}~${number}`)) number += 1;
+    counts.set(example.id, number);
+    example.key = number > 1 ? `${example.id}~${number}` : example.id;
   }
 }
 
@@ -22,15 +24,25 @@ function sortedBy(examples, measure) {
 
 /** The two orders of one value, under the names `name` and `-name`. */
 function bothOrders(name, rising, falling, measure) {
-  const negated = (...given) => (measure(...given) === null ? null : -measure(...given));
+  const negated = example => (measure(example) === null ? null : -measure(example));
   return [{ name, title: rising, measure }, { name: `-${name}`, title: falling, measure: negated }];
 }
 
-function referenceField({ references, unanswerable }, search) {
-  if (unanswerable) return field("Reference", notice("Unanswerable: only declining is right."));
-  const label = references.length > 1 ? `${references.length} references` : "Reference";
-  const paragraphs = references.map(text => search.paragraph(text));
-  return references.length > 0 && field(label, element("div.references", paragraphs));
+/** A choice among options, each {name, title}, that the address holds under `name`. */
+class Menu {
+  constructor(name, label, choose) {
+    this.node = withAttributes(element("select"), { name, autocomplete: "off", "aria-label": label });
+    this.node.onchange = () => choose({ [name]: this.node.value });
+  }
+
+  /** Offers these options, and returns the one that the address names, or else the first. */
+  offer(options) {
+    const wanted = readAddress()[this.node.name];
+    this.node.length = options.length; // the same elements, so that an open menu stays open
+    options.forEach(({ name, title }, index) => Object.assign(this.node[index], { value: name, text: title }));
+    this.node.selectedIndex = Math.max(options.findIndex(({ name }) => name === wanted), 0);
+    return options[this.node.selectedIndex];
+  }
 }
 
 class Pager {
@@ -54,21 +66,22 @@ class Pager {
 }
 
 /**
- * `textsOf(example)` is what a search reads. An order is {name, title, measure(example, state)}, and `menus` are
- * further choices, each {label, options}, by their names in the address. `cardOf(example, search, state)` gives
- * {aside, body, shown}, of which `shown` is called once the card is on the page, and `onClear` before cards go.
+ * `viewOf()` is called whenever the address changes, and gives {textsOf, filters, orders, cardOf}.
+ * `textsOf(example)` is what a search reads. A filter is {name, title, test}, and an order {name, title, measure}.
+ * `cardOf(example, search)` gives {aside, body, shown}, of which `shown` is called once the card is on the page.
+ * `controls` join the toolbar.
  */
 class Listing {
-  constructor(root, { examples, textsOf, orders, cardOf, onClear, menus = {} }) {
-    Object.assign(this, { root, examples, textsOf, orders, cardOf, onClear });
+  constructor(root, examples, viewOf, controls = []) {
+    Object.assign(this, { root, examples, viewOf });
     assignKeys(examples);
-    const sort = { label: "Order", options: [{ name: "", title: "Input order" }, ...orders] };
-    this.menus = Object.entries({ sort, ...menus }).map(([name, menu]) => this.menu(name, menu));
+    this.filter = new Menu("show", "Examples to show", changes => this.choose(changes));
+    this.order = new Menu("sort", "Order", changes => this.choose(changes));
     this.box = this.searchBox();
     this.pagers = [0, 1].map(() => new Pager(page => this.turnTo(page)));
     this.status = withAttributes(element("p.soft.status"), { role: "status", tabindex: -1 });
     this.cards = element("div");
-    const toolbar = element("div.row.toolbar", this.box, this.menus, this.pagers[0].node);
+    const toolbar = element("div.row.toolbar", this.box, this.filter.node, this.order.node, controls, this.pagers[0].node);
     fill(root, toolbar, this.status, this.cards, this.pagers[1].node);
     addEventListener("popstate", () => this.followAddress());
     this.followAddress();
@@ -80,12 +93,6 @@ class Listing {
     });
     box.oninput = () => this.choose({ q: box.value }, true);
     return box;
-  }
-
-  menu(name, { label, options }) {
-    const menu = element("select", options.map(option => new Option(option.title, option.name)));
-    menu.onchange = () => this.choose({ [name]: menu.value });
-    return withAttributes(menu, { name, autocomplete: "off", "aria-label": label });
   }
 
   /** Starts from the first page of another selection. A run of keystrokes is one step of the history. */
@@ -121,34 +128,28 @@ class Listing {
     linked?.querySelector("a").focus({ preventScroll: true });
   }
 
-  /** Sets the controls from the address, and returns its state with a valid choice for each menu. */
-  restoreControls() {
-    const state = { q: "", ...readAddress() };
-    if (this.box.value !== state.q) this.box.value = state.q;
-    for (const menu of this.menus) {
-      menu.selectedIndex = Math.max(Array.from(menu.options).findIndex(({ value }) => value === state[menu.name]), 0);
-      state[menu.name] = menu.value;
-    }
-    return state;
-  }
-
-  selection(search, state) {
-    const found = this.examples.filter(example => search.finds([example.id, ...this.textsOf(example)]));
-    const order = this.orders.find(({ name }) => name === state.sort);
-    return order ? sortedBy(found, example => order.measure(example, state)) : found;
+  /** The examples that the address selects, in its order. A filter's count is of those that the search finds. */
+  selection(search, { textsOf, filters, orders }) {
+    const found = this.examples.filter(example => search.finds(example.id, textsOf(example)));
+    const { kept } = this.filter.offer([{ name: "", title: "All", test: () => true }, ...filters].map(filter => {
+      const passing = found.filter(filter.test);
+      return { name: filter.name, title: `${filter.title} (${count(passing.length)})`, kept: passing };
+    }));
+    const { measure } = this.order.offer([{ name: "", title: "Input order" }, ...orders]);
+    return measure ? sortedBy(kept, measure) : kept;
   }
 
   show() {
-    const state = this.restoreControls();
-    const search = new Search(state.q);
-    const found = this.selection(search, state);
+    const state = { q: "", ...readAddress() };
+    if (this.box.value !== state.q) this.box.value = state.q;
+    const [search, view] = [new Search(state.q), this.viewOf()];
+    const found = this.selection(search, view);
     const pages = Math.max(Math.ceil(found.length / PAGE_SIZE), 1);
     const linked = found.findIndex(example => example.key === state.example);
     const wanted = linked < 0 ? parseInt(state.page, 10) || 1 : Math.floor(linked / PAGE_SIZE) + 1;
     const page = Math.min(Math.max(wanted, 1), pages);
     const first = (page - 1) * PAGE_SIZE;
-    const cards = found.slice(first, first + PAGE_SIZE).map(example => this.card(example, search, state));
-    this.onClear?.();
+    const cards = found.slice(first, first + PAGE_SIZE).map(example => this.card(example, search, view));
     fill(this.cards, cards.map(card => card.node));
     cards.forEach(card => card.shown?.());
     this.pagers.forEach(pager => pager.show(page, pages));
@@ -158,13 +159,13 @@ class Listing {
     this.status.textContent = (found.length ? range : "No match") + missing;
   }
 
-  card(example, search, state) {
-    const { aside, body, shown } = this.cardOf(example, search, state);
-    const link = withAttributes(element("a", search.nodes(example.id)), {
+  card(example, search, { cardOf }) {
+    const { aside, body, shown } = cardOf(example, search);
+    const link = withAttributes(element("a", search.nodes(example.id, "id")), {
       href: addressOf({ ...readAddress(), page: "", example: example.key }), title: "Link to this example",
     });
     const node = element("article.card", element("header.row.spread", element("h3", link), aside), body);
-    node.classList.toggle("linked", example.key === state.example);
+    node.classList.toggle("linked", example.key === readAddress().example);
     return { node, shown };
   }
 }

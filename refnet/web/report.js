@@ -31,14 +31,15 @@ function showScores() {
     return totals.some(Boolean) && element("div.card.tile", totals);
   });
   fill(byId("scores"), tiles);
-  fill(byId("notes"), run.notes.join(" · ") || "There are no references, so nothing was scored.");
+  fill(byId("notes"), run.notes.join(" ") || "There are no references, so nothing was scored.");
+  fill(byId("cautions"), run.cautions.join(" "));
 }
 
 function showRun() {
   const settings = values => figures(Object.entries(values).map(([name, value]) => [name, String(value) || "none"]));
   const losses = Object.entries(run.summary).filter(([name]) => name.endsWith("_loss"));
   const facts = {
-    Checkpoint: run.checkpoint,
+    [model.credit ? "Encoder" : "Checkpoint"]: run.checkpoint,
     Input: run.input.map(path => element("p", path)),
     Losses: losses.length > 0 && figures(losses.map(([name, value]) => [name.replace("_loss", ""), value.toFixed(4)])),
     Decoding: settings(run.search),
@@ -50,7 +51,12 @@ function showRun() {
   const fileName = path => path.split("/").pop();
   const search = run.search.beam_size > 1 ? `beam of ${run.search.beam_size}` : "greedy search";
   const input = `${counted(examples.length, "example")} from ${run.input.map(fileName).join(", ")}`;
-  fill(byId("about"), [run.architecture.model, fileName(run.checkpoint), search, input].join(" · "));
+  const threshold = +model.minConfidence.toPrecision(3);
+  const declining = threshold ? `declines below a confidence of ${threshold}` : "never declines";
+  const trained = model.credit ? [] : [fileName(run.checkpoint), search];
+  fill(byId("about"), [model.name, ...trained, declining, input].join(" · "));
+  fill(byId("credit"), model.credit);
+  fill(byId("confidence"), `${model.confidence} ${model.confidenceRule} This run ${declining}.`);
 }
 
 function orders() {
@@ -61,13 +67,14 @@ function orders() {
   return [...bothOrders("confidence", "Least confident first", "Most confident first", confidence), ...byScore];
 }
 
-/** An example's own scores: a line against one reference, and a line against several. */
+/** An example's own scores: a line against one reference, and a line against several, if it has them. */
 function scoreLines(example) {
   const own = scoreNames.filter(name => hasScore(example, name));
-  const line = (names, heading) => figures(names.map((name, index) => (
-    [(index ? "" : heading) + run.titles[singleOf(name)], scoreOf(example, name).toFixed(1)]
-  )));
-  return element("div", line(own.filter(isSingle), ""), line(own.filter(name => !isSingle(name)), "multi-ref: "));
+  const [single, several] = [own.filter(isSingle), own.filter(name => !isSingle(name))];
+  const line = names => figures(names.map(name => [run.titles[singleOf(name)], scoreOf(example, name).toFixed(2)]));
+  if (!several.length) return line(single);
+  const named = (label, names) => [element("span.label", label), line(names)];
+  return element("div.own", named("Single-ref", single), named("Multi-ref", several));
 }
 
 function cardOf(example, search) {
@@ -75,12 +82,25 @@ function cardOf(example, search) {
   return { aside: scoreLines(example), body: card.body(), shown: () => card.shown() };
 }
 
-function textsOf({ background, turns, references, responses, goldUnread }) {
-  return [...responses.map(response => response.text), ...turns, ...references, goldUnread, background];
+function textsOf(example) {
+  const { background, turns, references, responses, goldUnread, declined } = example;
+  const said = responses.map(response => response.text);
+  return [...said, ...verdictTexts(example, declined), ...turns, ...references, goldUnread, background];
 }
+
+const filters = verdictFilters({
+  declined: example => example.declined,
+  answered: example => !example.declined,
+  goldOutside: example => example.goldOutside,
+});
+if (run.summary.also_in_training) filters.push({ name: "trained", title: "Also in training", test: each => each.trained });
+const view = { textsOf, filters, orders: orders(), cardOf };
 
 examples.forEach((example, index) => { example.background ??= examples[index - 1]?.background ?? ""; });
 document.querySelectorAll("[data-part]").forEach(node => { node.hidden = !parts[node.dataset.part]; });
 showScores();
 showRun();
-new Listing(byId("examples"), { examples, textsOf, orders: orders(), cardOf, onClear: () => explanation.hide() });
+new Listing(byId("examples"), examples, () => {
+  explanation.hide(); // its card is about to go
+  return view;
+});
