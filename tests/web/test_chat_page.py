@@ -1,11 +1,13 @@
 import json
 import re
 import threading
-from contextlib import contextmanager
 from io import BytesIO
+from types import SimpleNamespace
 
 import pytest
 from browsing import HOSTILE
+from readers import CREDIT, READER, quoting
+from serving import serving
 
 import golden_tiny
 from helpers import named, start
@@ -15,26 +17,38 @@ from refnet.web.chat import chat_page
 
 pytestmark = pytest.mark.slow
 DOCUMENT = "😀 𝒳 " * 20 + "The film is slow but the 😀 ending is great. " + "Zara saves the ship. " * 9 + HOSTILE
+LONG = "".join(f"Line {number} is about the film.\n" for number in range(400))
 QUESTION = "how was the ending ?"
 
 
-@contextmanager
-def serving(model):
-    """The address of the real application, and the contexts that it is sent."""
-    app, contexts = WebApp(model, Reading(), chat_page(model.settings), True), []
+class Site:
+    """The real application. It notes the contexts that it is sent, and answers only while it is `awake`."""
 
-    def recording(request, start_response):
-        body = request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
-        contexts.extend([json.loads(body)["context"]] if body else [])
-        return app({**request, "wsgi.input": BytesIO(body)}, start_response)
+    def __init__(self, model):
+        self.contexts, self.awake = [], threading.Event()
+        self.awake.set()
+        self.restart(model)
 
-    server = pytest.importorskip("cheroot.wsgi").Server(("127.0.0.1", 0), recording, shutdown_timeout=0.1)
-    server.prepare()
-    threading.Thread(target=server.serve, daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.bind_addr[1]}/", contexts
-    finally:
-        server.stop()
+    def restart(self, model):
+        self._app = WebApp(model, Reading(), chat_page(model.settings), True)
+
+    def __call__(self, request, start_response):
+        body = b"".join(iter(lambda: request["wsgi.input"].read(1 << 16), b""))
+        if body:
+            self.contexts.append(json.loads(body)["context"])
+            self.awake.wait()
+        return self._app({**request, "wsgi.input": BytesIO(body)}, start_response)
+
+
+@pytest.fixture
+def site(browser, tiny_model):
+    """With its page open. Each has a port of its own, so the browser remembers nothing of another."""
+    site = Site(tiny_model)
+    with serving(site) as port:
+        site.address = f"http://127.0.0.1:{port}/"
+        browser.open(site.address)
+        yield site
+        site.awake.set()
 
 
 def ask(browser, question, until=".answer", count=1):
@@ -43,58 +57,179 @@ def ask(browser, question, until=".answer", count=1):
     browser.wait_for(until, count)
 
 
-def test_quotes_and_the_window_light_up_and_survive_a_reload(browser, tiny_model):
+def talk(browser):
+    browser.enter("#editor", DOCUMENT)
+    ask(browser, QUESTION)
+
+
+def choose(browser, path, content):
+    path.write_bytes(content)
+    browser.find("#file").send_keys(str(path))
+
+
+def error(browser):
+    browser.wait_for("#error:not(:empty)")
+    return browser.text("#error")
+
+
+def test_a_first_visit_has_a_sample_and_fits_the_smallest_phone(browser, site):
+    browser.open(site.address, 320, 568)
+    assert "plain English prose" in browser.text("#advice") and "Confidence, from 0 to 1" in browser.text("#advice")
+    assert browser.text("#credit") == "" and browser.in_window("#sample")
+    browser.click("#sample")
+    first = browser.texts("#suggestions button")[0]
+    browser.press("ENTER")
+    browser.wait_for(".answer")
+    assert site.contexts == [[first]] and first not in browser.texts("#suggestions button")
+    for shown in ("#document", "#editor"):
+        assert browser.each(shown, "node.clientHeight / parseFloat(getComputedStyle(node).lineHeight)")[0] > 7
+        assert browser.lines("h1, h2") == [1, 1, 1] and browser.smallest_target() >= 44 and browser.fits_width()
+        browser.run("edit.click()")
+
+
+def test_quotes_and_the_window_light_up_and_survive_a_reload(browser, site, tiny_model):
     first = tiny_model.respond(DOCUMENT, QUESTION)
-    with serving(tiny_model) as (address, contexts):
-        browser.open(address, 390, 700)
-        browser.enter("#editor", DOCUMENT)
-        ask(browser, QUESTION)
-        assert browser.texts(".answer .text") == [first.text] and browser.texts("#document") == [DOCUMENT]
-        assert "".join(browser.texts("#document .read")) == DOCUMENT[slice(*first.window)]
-        assert "Only a window" in browser.text(".answer")
-        ask(browser, HOSTILE, count=2)
-        assert contexts[1] == [QUESTION, first.response, HOSTILE]
-        browser.reload()
-        assert browser.texts(".asked") == [QUESTION, HOSTILE]
-        assert browser.fits_width() and browser.in_window("#ask")
-        browser.find(".cite").send_keys(browser.keys.ENTER)
-        assert "".join(browser.texts(".source")) == first.quotes[0].text
-        browser.find("#edit").click()
-        browser.find("#editor").send_keys("!")
-        assert browser.texts(".answer") == []
+    talk(browser)
+    assert browser.texts(".answer .text") == [first.text] and browser.texts("#document") == [DOCUMENT]
+    assert "".join(browser.texts("#document .read")) == DOCUMENT[slice(*first.window)]
+    assert "Only a window" in browser.text(".answer") and browser.contrast(".unread") >= 4.5
+    ask(browser, HOSTILE, count=2)
+    assert site.contexts[1] == [QUESTION, first.response, HOSTILE]
+    browser.enter("#question", "half a")
+    browser.open(site.address, scheme="dark")
+    assert browser.texts(".asked") == [QUESTION, HOSTILE] and browser.value("#question") == "half a"
+    browser.find(".cite").send_keys(browser.keys.ENTER)
+    assert "".join(browser.texts(".source")) == first.quotes[0].text and browser.contrast(".unread") >= 4.5
 
 
-def test_a_declined_turn_adds_only_its_question(browser):
-    with serving(golden_tiny.load(min_confidence=1.0)) as (address, contexts):
-        browser.open(address)
-        browser.enter("#editor", "The film is slow.")
-        ask(browser, "one")
-        ask(browser, "two", count=2)
-        assert contexts[1] == ["one", "two"] and browser.text(".answer").startswith("Declined")
+def test_a_decline_has_the_present_threshold_and_adds_only_its_question(browser, site):
+    site.restart(golden_tiny.load(min_confidence=0.99))
+    browser.enter("#editor", "The film is slow.")
+    ask(browser, "one")
+    ask(browser, "two", count=2)
+    said = r"No answer was found in the document\. confidence 0\.\d\d needed 0\.99"
+    assert site.contexts[1] == ["one", "two"] and re.fullmatch(said, browser.text(".answer"))
+
+
+def test_an_encoders_answer_is_said_to_be_its_own(browser, site):
+    def answer_all(examples):
+        return [(example, quoting(example, "1990", 3, 0.8)) for example in examples]
+
+    site.restart(SimpleNamespace(settings=READER, streams=1, answer_all=answer_all))
+    browser.enter("#editor", "It is from 1990s.")
+    ask(browser, "When?")
+    assert browser.text("#credit") == CREDIT and browser.texts(".quoted") == ["1990", "1990"]
+
+
+def test_nothing_is_discarded_without_asking(browser, site, tmp_path):
+    def state():
+        return browser.texts("#document, .asked")
+
+    talk(browser)
+    browser.click("#edit")
+    browser.find("#editor").send_keys("!")
+    for control, question in [("#save", "discards the conversation"), ("#cancel", "Discard your changes")]:
+        browser.click(control)
+        assert question in browser.reply(False)
+    browser.reload()
+    assert browser.value("#editor") == "!" + DOCUMENT
+    browser.click("#cancel")
+    browser.reply(True)
+    browser.click("#restart")
+    browser.reply(False)
+    choose(browser, tmp_path / "other.txt", b"Another text.")
+    assert "the present document and the conversation" in browser.reply(False)
+    assert state() == [DOCUMENT, QUESTION] and browser.in_window("#document")
+
+    browser.click("#restart")
+    browser.reply(True)
+    assert state() == [DOCUMENT]
+    browser.click("#edit")
+    browser.enter("#editor", "Another text.")
+    browser.click("#save")
+    assert state() == ["Another text."]
+
+
+def test_a_slow_answer_shows_can_be_cancelled_and_outlives_typing(browser, site):
+    site.awake.clear()
+    browser.enter("#editor", DOCUMENT)
+    ask(browser, "one", ".unanswered")
+    assert browser.text("#unanswered") == "one Waiting for the answer… Cancel" and browser.value("#question") == ""
+    browser.click(".unanswered button")
+    browser.wait_for(".unanswered", 0)
+    assert (browser.value("#question"), browser.text("#error")) == ("one", "")
+
+    ask(browser, "two", ".unanswered")
+    ask(browser, "three", "#error:not(:empty)")
+    browser.click(".unanswered button")
+    assert browser.text("#unanswered") == "two Not answered. Ask again"
+    browser.click(".unanswered button")
+    browser.click("#edit")
+    browser.press("END", "ADD")
+    site.awake.set()
+    browser.wait_for(".answer")
+    assert (browser.texts(".asked"), browser.value("#question")) == (["two"], "three")
+    assert "+" in browser.value("#editor:focus")
+
+
+def test_a_file_that_will_not_do_is_refused_as_it_is_opened(browser, site, tmp_path):
+    talk(browser)
+    browser.run("document.getElementById('open').focus()")
+    for name, content, cause in [
+        ("empty.txt", b"\xef\xbb\xbf \r\n", "empty.txt is empty."),
+        ("paper.pdf", b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", "Only plain text is read, and paper.pdf"),
+        ("letter.docx", b"PK\x03\x04\x14\x00", "Only plain text is read, and letter.docx"),
+        ("latin.txt", "café".encode("latin-1"), "latin.txt is not UTF-8"),
+        ("wide.txt", "café".encode("utf-16"), "wide.txt is not UTF-8"),
+        ("lines.txt", b"a\n" * 3_400_000, "lines.txt is too long. The server takes 10,000,000 characters"),
+    ]:
+        choose(browser, tmp_path / name, content)
+        assert error(browser).startswith(cause)
+        assert browser.texts("#document, .asked") == [DOCUMENT, QUESTION] and browser.texts(":focus") == ["Open a file"]
+
+
+def test_a_long_file_has_its_name_opens_at_its_top_and_keeps_its_place(browser, site, tmp_path):
+    browser.enter("#editor", LONG)
+    ask(browser, "Line 399?")
+    assert browser.each("#document", "node.scrollTop")[0] > 1000
+    choose(browser, tmp_path / "film.txt", LONG.encode())
+    browser.reply(True)
+    browser.wait_for("#name:not(:empty)")
+    assert browser.text("#name") == "film.txt" and browser.each("#document", "node.scrollTop") == [0]
+    browser.run("const box = document.getElementById('document'); box.scrollTop = box.scrollHeight / 2")
+    place = browser.each("#document", "node.scrollTop")
+    browser.click("#edit")
+    assert browser.each("#editor", "node.scrollTop") == place
+    assert LONG[browser.each("#editor", "node.selectionStart")[0] :].startswith(("Line 200", "Line 201"))
+    browser.click("#cancel")
+    assert browser.each("#document", "node.scrollTop") == place
+
+
+def test_a_file_too_large_for_the_tabs_storage_survives_a_reload(browser, site, tmp_path):
+    site.awake.clear()
+    browser.run("document.getElementById('document').style.display = 'none'")  # laying it out is slow
+    choose(browser, tmp_path / "large.txt", (b"The film is slow. " + b" " * 6000) * 1000)
+    browser.wait_for("#name:not(:empty)")
+    ask(browser, QUESTION, ".unanswered")
+    browser.reload()
+    assert browser.each("#document", "node.textContent.length") == [6_018_000]
+    assert browser.text("#unanswered") == f"{QUESTION} Not answered. Ask again"
 
 
 def test_files_and_errors_with_the_real_server(browser, experiment, tmp_path):
-    def error():
-        browser.wait_for("#error:not(:empty)")
-        return browser.text("#error")
-
-    (tmp_path / "latin.txt").write_bytes("café".encode("latin-1"))
-    (tmp_path / "good.txt").write_bytes("\ufeffA café.\r\nIt is foggy.".encode())
     with start("serve", port=0, **named(experiment)) as server:
         try:
             browser.open(re.search(r"http://\S+", next(line for line in server.stdout if "Serving" in line)).group())
             ask(browser, "Well?", count=0)
-            assert error() == "Paste or open a document first."
-            browser.find("#file").send_keys(str(tmp_path / "latin.txt"))
-            assert "latin.txt is not UTF-8" in error()
-            browser.run("talk.background = 'long '.repeat(2.1e6)")
-            ask(browser, "Well?", count=0)
-            assert error().startswith("The server answered 413: the body is longer")
-            browser.find("#file").send_keys(str(tmp_path / "good.txt"))
-            browser.wait_for("#open:enabled")
+            assert error(browser) == "Paste or open a document first."
+            choose(browser, tmp_path / "good.txt", "\ufeffA café.\r\nIt is foggy.".encode())
+            browser.wait_for("#name:not(:empty)")
             ask(browser, "Well?")
             assert browser.texts("#document") == ["A café.\nIt is foggy."]
+            browser.run("talk.background = 'long '.repeat(2.1e6)")
+            ask(browser, "And?")
+            assert error(browser).startswith("The server answered 413: the body is longer")
         finally:
             server.terminate()
     ask(browser, "Still there?")
-    assert "cannot be reached" in error() and browser.each("#question", "node.value") == ["Still there?"]
+    assert "cannot be reached" in error(browser) and browser.value("#question") == "Still there?"

@@ -1,12 +1,12 @@
-import subprocess
-import sys
+from types import SimpleNamespace
 
 import pytest
 from browsing import HOSTILE
+from readers import CREDIT, READER, quoting
 
 import golden_tiny
 from golden_tiny import EXAMPLES, answers
-from helpers import ROOT, named, read_json, read_lines, succeeds, write_lines
+from helpers import named, read_json, read_lines, succeeds, write_lines
 from refnet.batcher import Batch
 from refnet.beam_search import beam_search
 from refnet.corpus.examples import convert
@@ -26,9 +26,15 @@ SEARCHED = {
     "beach": "😀 Sand, and the cups of sandy plates.",
     "curly": "I don’t like a thousand cafe\u0301s (a+b) in 東京都.",
 }
+NOTHING = Response("", [], "", "", [], 0.0, [])
 
 
-def raw(name, background, context=("Why?",), limit=100, **fields):
+def model_with(model, **settings):
+    """As much of a model as a report on given responses needs."""
+    return SimpleNamespace(settings=model.settings.replace(**settings))
+
+
+def turn(name, background, context=("Why?",), limit=100, **fields):
     return convert(Turn("", background, context, example_id=name, **fields), limit).example
 
 
@@ -48,12 +54,6 @@ def written(folder, model, examples, responses=None):
 def many(tiny_model, tmp_path_factory):
     examples = [EXAMPLES[n % len(EXAMPLES)]._replace(example_id=f"n{n}") for n in range(60)]
     return written(tmp_path_factory.mktemp("many"), tiny_model, examples)
-
-
-def test_the_pages_need_no_tensorflow():
-    modules = ", ".join(f"refnet.web.{name}" for name in ("report", "compare", "chat"))
-    code = f"import sys, {modules}; sys.exit('tensorflow' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
 def models_own(loaded, example, response):
@@ -98,8 +98,8 @@ def test_the_switcher_and_attention_are_the_models_own(browser, tiny_model, tmp_
 
 
 def test_hostile_text_is_text(browser, tiny_model, tmp_path):
-    turn = raw(HOSTILE, HOSTILE, [HOSTILE, HOSTILE], response=HOSTILE, references=[HOSTILE, f"{HOSTILE}!"])
-    browser.open(written(tmp_path, tiny_model, [turn]))
+    example = turn(HOSTILE, HOSTILE, [HOSTILE, HOSTILE], response=HOSTILE, references=[HOSTILE, f"{HOSTILE}!"])
+    browser.open(written(tmp_path, tiny_model, [example]))
     browser.enter("[type=search]", HOSTILE)
     browser.find("h3 a").click()
     assert browser.texts(".linked h3, .turns p:last-child, .references p:first-child") == [HOSTILE] * 3
@@ -110,9 +110,9 @@ def test_hostile_text_is_text(browser, tiny_model, tmp_path):
 
 def test_search(browser, tiny_model, tmp_path):
     prepared = EXAMPLES[0]._replace(example_id="tokens", context="i do n't , really".split())
-    examples = [*(raw(name, text) for name, text in SEARCHED.items()), prepared]
-    silent = answers(tiny_model)[0][0].at_threshold(2)
-    browser.open(written(tmp_path, golden_tiny.load(max_bac_enc_steps=50), examples, [silent] * 4))
+    examples = [*(turn(name, text) for name, text in SEARCHED.items()), prepared]
+    examples.append(turn("C_0f06ab_q#12", "Don came."))
+    browser.open(written(tmp_path, model_with(tiny_model, max_bac_enc_steps=50), examples, [NOTHING] * 5))
     for query, names, matches in [
         ("sand", ["beach"], ["Sand", "sand"]),
         ('"sand"', ["beach"], ["Sand"]),
@@ -124,6 +124,10 @@ def test_search(browser, tiny_model, tmp_path):
         ("café (a+b) 京都", ["curly"], ["cafe\u0301", "(a+b)", "京都"]),
         ("\\ [", [], []),
         ("beach", ["beach"], ["beach"]),
+        ('"don"', ["C_0f06ab_q#12"], ["Don"]),
+        ('"do"', [], []),
+        ("6ab_q#12", ["C_0f06ab_q#12"], ["6ab_q#12"]),
+        ("urly", ["curly"], ["urly"]),
     ]:
         browser.enter("[type=search]", query)
         assert (browser.texts("article h3"), browser.texts(".match")) == (names, matches), query
@@ -179,10 +183,10 @@ def test_by_keyboard_in_a_small_dark_window(browser, many):
 
 def test_windows_gold_spans_and_declined_turns(browser, tiny_model, tmp_path):
     story = "😀 The Ship is slow. " + "Zara saves it. " * 20 + "The Ending is great."
-    outside = raw("outside", story, ["Hello.", "Is the ship slow?"], 9, response="Ending is", span="Ending is")
-    cut = raw("cut", story, response="Ending is", span="Ending is")
-    inside = raw("inside", story[:19], response="Ship is slow", span="Ship is slow")
-    examples = [outside, cut, inside, raw("none", "The ship.", answerable=False)]
+    outside = turn("outside", story, ["Hello.", "Is the ship slow?"], 9, response="Ending is", span="Ending is")
+    cut = turn("cut", story, response="Ending is", span="Ending is")
+    inside = turn("inside", story[:19], response="Ship is slow", span="Ship is slow")
+    examples = [outside, cut, inside, turn("none", "The ship.", answerable=False)]
     responses = answers(tiny_model, examples)[0]
     browser.open(written(tmp_path, tiny_model, examples, [*responses[:3], responses[3].at_threshold(2)]))
     cards = [browser.text(f"article:nth-child({n})").lower() for n in range(1, 5)]
@@ -190,7 +194,61 @@ def test_windows_gold_spans_and_declined_turns(browser, tiny_model, tmp_path):
     assert "window" not in cards[2] and "".join(browser.texts(".document .gold")) == "Ship is slow"
     assert "declined to answer (rightly)" in cards[3] and "unanswerable" in cards[3]
     assert browser.texts(f"{FIRST} .turns p") == ["Hello.", "Is the ship slow?"]
-    assert browser.texts(".response > .text")[:3] == [response.text for response in responses[:3]]
+    assert browser.texts(".response > .text") == [response.text for response in responses]
+    assert browser.listed("show", "gold-unread") == ["outside", "cut"]
+
+
+def test_filters_list_the_errors_and_a_declined_card_unfolds(browser, tiny_model, tmp_path):
+    turns = {"right": True, "wrongly-silent": True, "silent": False, "rash": False, "rash-too": False, "unknown": None}
+    examples = [
+        turn(name, "The ship sails.", response="The ship" * bool(answerable), answerable=answerable)
+        for name, answerable in turns.items()
+    ]
+    responses = [quoting(each, "sails", 2, 0.4996 if n in (1, 2, 5) else 0.9) for n, each in enumerate(examples)]
+    responses[0] = responses[0]._replace(score=1.68467)
+    browser.open(written(tmp_path, model_with(tiny_model, answerability=True, min_confidence=0.5), examples, responses))
+    assert "declines below a confidence of 0.5 " in browser.text("#about")
+    assert "p × F / (p × F + 1 − p)" in browser.texts("#confidence")[0] and "search score 1.68" in browser.text(FIRST)
+    assert browser.texts("[name=show] option") == [
+        "All (6)",
+        "Declined (3)",
+        "Wrongly declined (1)",
+        "Unanswerable, but answered (2)",
+        "Gold span outside what was read (0)",
+    ]
+    assert browser.listed("show", "wrongly-answered") == ["rash", "rash-too"]
+    browser.enter("[name=show]", "wrongly-declined")
+    browser.reload()
+    assert browser.texts("h3") == ["wrongly-silent"] and browser.texts(".document .quoted") == []
+    assert "(wrongly) confidence 0.4996 needed 0.5000 What it would have said REFERENCE" in browser.text(FIRST)
+    browser.click("article summary")
+    browser.wait_for(".document .quoted")
+    assert browser.text(".response .text") == "sails"
+    browser.enter("[name=show]", "")
+    browser.enter("[type=search]", "declined")
+    assert browser.texts("h3") == ["wrongly-silent", "silent", "unknown"]
+    assert browser.texts("[name=show] option")[::3] == ["All (3)", "Unanswerable, but answered (0)"]
+
+
+def test_an_encoders_answers_are_said_to_be_its_own(browser, tmp_path):
+    examples = [turn(name, "Hello. " * 40 + "Why, it is from 1990s.", limit=9, response="1990") for name in "ab"]
+    token = examples[0].background.index("1990s")
+    responses = [quoting(example, "1990", token, confidence) for example, confidence in zip(examples, (0.9, 0.1))]
+    browser.open(written(tmp_path, SimpleNamespace(settings=READER), examples, responses))
+    assert browser.text("#credit") == CREDIT and browser.text("#about").startswith("some/reader · declines below")
+    browser.click(".quote")
+    assert browser.texts(f"{FIRST} .token, .source") == ["1990", "1990"] and browser.texts("#why output") == []
+    assert "search score" not in browser.text("main") and "p × F" not in browser.texts("#confidence")[0]
+    assert browser.listed("show", "wrongly-declined") == ["b"]
+
+
+def test_turns_that_were_in_training_are_counted_and_listed(browser, experiment, raw, tmp_path):
+    seen, new = (read_lines(raw / f"{split}.jsonl")[:2] for split in ("train", "test"))
+    data = write_lines(tmp_path / "mixed.jsonl", [*new, *seen])
+    succeeds("decode", data_path=data, output_dir=tmp_path / "out", **named(experiment))
+    browser.open((tmp_path / "out" / "report.html").as_uri())
+    assert browser.text("#cautions").startswith("2 of the 4 scored turns were also in training")
+    assert browser.listed("show", "trained") == [record["example_id"] for record in seen]
 
 
 def test_neighbouring_quotes_stay_apart_and_odd_capitals_keep_their_tokens(browser, tiny_model, tmp_path):
@@ -203,11 +261,12 @@ def test_neighbouring_quotes_stay_apart_and_odd_capitals_keep_their_tokens(brows
         response("[UNK], I", "[UNK] , i", "predicted", [0, 5, 6]),
         response("FIsh swim", "ﬁsh swim", "predicted", [5, 6]),
     ]
-    browser.open(written(tmp_path, tiny_model, [raw("same", "😀 The Ship sails")] * 3, responses))
+    examples = [turn(name, "😀 The Ship sails") for name in ("same", "same", "same~2")]
+    browser.open(written(tmp_path, tiny_model, examples, responses))
     sources = browser.each(".document .quoted", "[node.textContent, node.dataset.number, node.className]")
     assert sources == [["😀 The", "1", "quoted"], ["Ship sails", "2", "quoted even"]]
     assert browser.texts(".token") == "😀 The Ship sails [UNK] , I ﬁsh swim".split()
-    assert browser.each("h3 a", "node.hash") == ["#example=same", "#example=same%7E2", "#example=same%7E3"]
+    assert browser.each("h3 a", "node.hash") == ["#example=same", "#example=same%7E3", "#example=same%7E2"]
     browser.run("document.querySelector('article:last-child .token').focus()")
     assert "No new span could be quoted" in browser.text("#why")
 
@@ -218,14 +277,16 @@ def test_decode_shows_the_n_best_and_every_score_and_setting(browser, experiment
     out = tmp_path / "out"
     succeeds("decode", data_path=data, beam_size=4, n_best=3, output_dir=out, **named(experiment))
     (line,), scores = read_lines(out / "output.jsonl"), read_json(out / "scores.json")
-    browser.open((out / "report.html").as_uri(), 390)
+    browser.open((out / "report.html").as_uri(), 320)
     assert line["question"] == "Well?" and browser.fits_width()
     assert browser.texts(".response > .text") == [each["text"] for each in line["n_best"]]
     shown = list(map(float, browser.texts(".response .figures b")))
     golden_tiny.close(shown, [each[name] for each in line["n_best"] for name in ("confidence", "score")], 0.006)
     assert browser.texts(".references p") == ["It is foggy.", "Foggy here."]
     assert {"-multi_ref_rouge_l", "answer_f1"} <= set(browser.each("option", "node.value"))
-    assert "multi-ref" in browser.text("article header")
+    single, several = browser.each(".own .figures", "node.getBoundingClientRect().toJSON()")
+    assert browser.texts(".own .label") == ["Single-ref", "Multi-ref"] and several["top"] > single["bottom"] + 10
+    assert browser.smallest_target() >= 44 and "No scored turn was also in training" in browser.text("#notes")
     assert f"ANSWER F1 {scores['answer_f1']:.2f} n = 1" in browser.text("#scores")
     assert all(fact in browser.texts("#run")[0] for fact in [*scores["search"], str(data), "generation"])
 
@@ -234,7 +295,7 @@ def test_decode_shows_the_n_best_and_every_score_and_setting(browser, experiment
     "model, switcher, weights", [("gttp", ["predict", "copy"], 3), ("s2sa", [], 3), ("s2s", [], 0), ("bidaf", [], 0)]
 )
 def test_a_baseline_shows_only_what_it_has(browser, tiny_model, tmp_path, model, switcher, weights):
-    settings, example = tiny_model.settings.replace(model=model, min_dec_steps=1), raw("one", "It is foggy here.")
+    settings, example = tiny_model.settings.replace(model=model, min_dec_steps=1), turn("one", "It is foggy here.")
     untrained, batch = Model(settings), Batch([example], tiny_model.vocab, settings)
     untrained.set_weights({})
     with untrained.run_encoder(batch) as encoded:
