@@ -1,1 +1,1 @@
-"""A pretrained BERT-style encoder: its files, its word pieces, and what it makes of an example."""
+"""A pretrained encoder of BERT's family: its files, its pieces, its layers and answer head, and what it has read."""

@@ -1,102 +1,178 @@
 """What the pretrained encoder makes of an example. It is not trained, so it has a graph of its own, and runs once.
 
-It reads `[CLS] question [SEP] background [SEP]`, so that each word's vector has seen the question. A word's vector is
-its first piece's, from the last layer but one: the last has been fitted to the encoder's own task.
+It reads the question joined to the background, so that each word's vector has seen the question. A word's vector is its
+first piece's, from below the last layers: those have been fitted to the encoder's own task.
 """
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
-from typing import Dict, List, Mapping, Optional, Sequence
+from typing import Callable, Iterable, List, Mapping, NamedTuple, Optional, Sequence, Tuple, TypeVar
 
 import numpy as np
 
-from refnet.backend import tf
 from refnet.batcher import Read
-from refnet.corpus.examples import last_turn
+from refnet.corpus.examples import context_tokens, last_turn
 from refnet.corpus.marks import MARKS, marks
+from refnet.corpus.tokens import token_offsets
 from refnet.data import Example
-from refnet.pretrained.bert import hidden_states
-from refnet.pretrained.files import CONFIG, WEIGHTS, read_config, read_weights
+from refnet.pretrained import head
+from refnet.pretrained.architectures import HEAD, read_config, read_weights
+from refnet.pretrained.bert import Bert
+from refnet.pretrained.files import CONFIG, WEIGHTS
 from refnet.pretrained.pieces import Pieces, windows
-from refnet.runtime.sessions import Call, new_session
+from refnet.pretrained.store import Store
+from refnet.progress import Progress
+from refnet.runtime.cores import cores
 from refnet.settings import Settings
+from refnet.util import digest
 
-REMEMBERED_BYTES = 1_500_000_000
+_Result = TypeVar("_Result")
+_AHEAD_PER_CORE = 8  # examples between two reports of progress
 
 
-class Bert:
-    """The encoder in a session of its own, up to a layer."""
+class _Pass(NamedTuple):
+    """All that the encoder says of an example. Without a head, there are no scores and no span."""
 
-    def __init__(self, files: Mapping[str, Path], top_layers_left_out: int = 0, gpu: Optional[int] = None) -> None:
-        self.config = config = read_config(files[CONFIG], str(files[CONFIG]))
-        self._weights = weights = read_weights(files[WEIGHTS], config)
-        self.session = new_session(gpu, whole_ops=False)
-        values: Dict[tf.Variable, np.ndarray] = {}
-
-        def weight(name: str) -> tf.Variable:
-            variable = tf.Variable(tf.placeholder(tf.float32, weights[name].T.shape), use_resource=False)
-            values[variable] = weights[name].T
-            return variable
-
-        with self.session.graph.as_default():
-            embedded = tf.placeholder(tf.float32, [None, config.hidden_size])
-            states = hidden_states(embedded, weight, config, max(config.num_hidden_layers - top_layers_left_out, 1))
-            self._run = Call(self.session, embedded, states[-1])
-        self.session.run([v.initializer for v in values], {v.initializer.inputs[1]: values[v] for v in values})
-
-    def __call__(self, first: Sequence[int], second: Sequence[int]) -> np.ndarray:
-        """The states [N, D] of two segments' pieces."""
-        word, position, kind = (
-            self._weights[f"embeddings.{n}_embeddings.weight"] for n in ("word", "position", "token_type")
-        )
-        embedded = word[[*first, *second]] + position[: len(first) + len(second)]
-        embedded[: len(first)] += kind[0]
-        embedded[len(first) :] += kind[min(1, len(kind) - 1)]
-        return self._run(embedded)[0]
+    words: np.ndarray  # [T, D]
+    question: np.ndarray  # [D]
+    scores: Sequence[np.ndarray] = ()  # each word's as a start [T] and as an end [T], and no answer's [2]
+    span: head.Span = head.Span(0, 0, 0, 0, -30.0)  # which declines, for a background with nothing to read
 
 
 class Reader:
-    """With `remember`, it keeps what it has read for the next epoch, as far as REMEMBERED_BYTES allow.
+    """Each text is read alone and rounded to float16, so a result never depends on its batch or on the store.
 
-    Examples are read one at a time and rounded to float16, so a result never depends on its batch or on that store.
+    `lower_case` reads as experiments of format 2 were trained: RefNet's tokens, joined in BERT's way, and no head.
+    Threads may share a reader, and readers a store.
     """
 
     def __init__(
-        self, files: Mapping[str, Path], settings: Settings, remember: bool = False, gpu: Optional[int] = None
+        self,
+        files: Mapping[str, Path],
+        settings: Settings,
+        store: Optional[Store] = None,
+        gpu: Optional[int] = None,
+        lower_case: bool = False,
+        bfloat16: bool = False,
     ) -> None:
-        self._settings, self._bert = settings, Bert(files, top_layers_left_out=1, gpu=gpu)
-        self._pieces, width = Pieces(files, self._bert.config.vocab_size), self._bert.config.hidden_size
-        self.widths = Read(width, width, MARKS)
-        self._remembered: Dict[bytes, Read] = {}
-        self._room = REMEMBERED_BYTES if remember else 0
+        config = read_config(files[CONFIG], str(files[CONFIG]))
+        weights = read_weights(files[WEIGHTS], config)
+        self._settings, self._store, self._lower_case = settings, store, lower_case
+        self._pieces, self._max_pieces = Pieces(files, config.vocab_size), config.max_pieces
+        self.has_head = f"{HEAD}.weight" in weights and not lower_case
+        self.width = width = config.hidden_size
+        self.widths = Read(
+            width, width + self.has_head * head.QUESTION_FEATURES, MARKS + self.has_head * head.WORD_FEATURES
+        )
+        layer = max(config.num_hidden_layers - (2 if self.has_head else 1), 1)
+        self._bert = Bert(config, weights, layer, self.has_head, bfloat16, gpu)
+        fingerprint = store and digest(files[name] for name in sorted(files))
+        limits = settings.max_bac_enc_steps, settings.max_con_enc_steps, settings.last_turn_alone
+        self._way = fingerprint, lower_case, bfloat16, limits
 
     def __call__(self, example: Example) -> Read:
-        settings = self._settings
-        background = example.background[: settings.max_bac_enc_steps] or [""]
-        asked = last_turn(example) if settings.last_turn_alone else example.context
-        earlier = example.context[: len(example.context) - len(asked)] if settings.last_turn_alone else example.context
-        asked = asked[-settings.max_con_enc_steps :]
-        key = hashlib.sha256(repr((background, asked, earlier, example.source)).encode()).digest()
-        read = self._remembered.get(key)
-        if read is None:
-            vectors, question = self._read(background, asked)
-            read = Read(vectors.astype(np.float16), question, marks(background, asked, earlier, example.source))
-            if self._room > 0:
-                self._remembered[key], self._room = read, self._room - sum(part.nbytes for part in read)
-        return read
+        return self.read_all([example])[0]
 
-    def _read(self, background: Sequence[str], asked: Sequence[str]) -> List[np.ndarray]:
-        """Each background word's vector, and the mean of the question's. A long background is read in windows."""
-        pieces, positions = self._pieces, self._bert.config.max_position_embeddings
-        first = [pieces.start, *pieces.of(asked)[0][-(positions // 2) :], pieces.separator]
-        ids, word_starts = pieces.of(background)
-        vectors, questions = [], []
-        for read, kept in windows(len(ids), positions - len(first) - 1):
-            states = self._bert(first, [*ids[read], pieces.separator])
-            vectors.append(states[len(first) :][kept.start - read.start : kept.stop - read.start])
-            questions.append(states[: len(first)].mean(0))
-        return [np.concatenate(vectors)[word_starts], np.mean(questions, 0)]
+    def read_all(self, examples: Sequence[Example]) -> List[Read]:
+        """What RefNet gets of each example. Those that the store lacks are read, a text on each core."""
+        keys = list(map(self._key, examples))
+        reads = {key: self._store.get(key) for key in keys if self._store}
+        new = {key: example for key, example in zip(keys, examples) if not reads.get(key)}
+        for key, read in zip(new, self._on_all_cores(self._read, list(new.values()))):
+            reads[key] = read
+            if self._store:
+                self._store.put(key, read)
+        return list(filter(None, map(reads.get, keys)))
+
+    def read_ahead(self, examples: Iterable[Example], count: int) -> None:
+        """Fills the store with `count` examples, as far as it has room, and shows its progress."""
+        store, remaining = self._store, iter(examples)
+        with Progress("Reading with the encoder", count, "example") as progress:
+            for some in iter(lambda: list(islice(remaining, _AHEAD_PER_CORE * cores())), []):
+                if not store or store.full:
+                    return
+                self.read_all([example for example in some if self._key(example) not in store])
+                progress.advance(len(some))
+
+    def best_spans(self, examples: Sequence[Example]) -> List[head.Span]:
+        """The head's own answer to each example's last turn."""
+        assert self.has_head
+        return self._on_all_cores(lambda example, spread: self._pass(example, True, spread).span, examples)
 
     def close(self) -> None:
+        """The store stays open, for whoever made it to close."""
         self._bert.session.close()
-        self._remembered.clear()
+
+    def _key(self, example: Example) -> bytes:
+        content = self._way, example.background, example.source, example.context, list(example.turns)
+        return hashlib.sha256(ascii(content).encode()).digest()[:16]
+
+    @staticmethod
+    def _on_all_cores(work: Callable[[Example, bool], _Result], examples: Sequence[Example]) -> List[_Result]:
+        if len(examples) <= 1:
+            return [work(example, True) for example in examples]
+        with ThreadPoolExecutor(cores()) as pool:
+            return list(pool.map(work, examples, [len(examples) < cores()] * len(examples)))
+
+    def _read(self, example: Example, spread: bool) -> Read:
+        alone, context = self._settings.last_turn_alone, example.context
+        asked = last_turn(example) if alone else context
+        earlier = context[: len(context) - len(asked)] if alone else context
+        marked = marks(self._background(example), asked[-self._settings.max_con_enc_steps :], earlier, example.source)
+        words, question, scores, span = self._pass(example, alone, spread)
+        if self.has_head:
+            starts, ends, no_answer = scores
+            marked = np.concatenate([marked, head.word_features(starts, ends, span.gap)], 1)
+            question = np.concatenate([question, head.question_features(no_answer, span.gap)])
+        return Read(words.astype(np.float16), question, marked)
+
+    def _background(self, example: Example) -> List[str]:
+        return example.background[: self._settings.max_bac_enc_steps] or [""]
+
+    def _located(self, text: str, tokens: Sequence[str]) -> Tuple[str, List[Tuple[int, int]]]:
+        """The text to read, up to the last of these tokens, and where each lies in it."""
+        text = text if text and not self._lower_case else " ".join(tokens)
+        offsets = token_offsets(text, tokens) or [(0, 0)]
+        return text[: offsets[-1][1]], offsets
+
+    def _question(self, example: Example, alone: bool) -> List[int]:
+        """The end of the last turn or of the whole context, in pieces."""
+        limit = self._settings.max_con_enc_steps
+        turns = example.turns[-1:] if alone else example.turns[-limit:]
+        tokens = context_tokens(turns) if turns else last_turn(example) if alone else example.context
+        text, offsets = self._located(" ".join(turns), tokens)
+        return self._pieces.of(text[offsets[-limit:][0][0] :]).ids[-(self._max_pieces // 2) :]
+
+    def _pass(self, example: Example, alone: bool, spread: bool) -> _Pass:
+        """A long background is read in windows. The span is from the one with the largest gap."""
+        join = self._pieces.tokeniser
+        middle, second_type = (join.middle[:1], 1) if self._lower_case else (join.middle, join.second_type)
+        first = [join.start, *self._question(example, alone), *middle]
+        text, offsets = self._located(example.source, self._background(example))
+        split = self._pieces.of(text)
+        vectors, scores, questions, answers = [], [], [], []
+        for read, kept in windows(len(split.ids), self._max_pieces - len(first) - 1):
+            second = [*split.ids[read], join.end]
+            states, its_scores = self._bert(first + second, [0] * len(first) + [second_type] * len(second), spread)
+            # With no pieces at all, the closing mark stands for every word.
+            taken = slice(len(first) + kept.start - read.start, len(first) + max(kept.stop - read.start, 1))
+            vectors.append(states[taken])
+            scores.append(its_scores[taken])
+            questions.append(states[: len(first)].mean(0))
+            if self.has_head and split.ids:
+                score, start, end = head.best_pieces(its_scores[len(first) : -1])
+                gap = score - float(its_scores[0].sum())
+                answers.append((gap, read.start + start, read.start + end, its_scores[0]))
+        firsts, lasts = split.covering(offsets)
+        found = _Pass(np.concatenate(vectors)[firsts], np.mean(questions, 0))
+        if not self.has_head:
+            return found
+        no_answer, by_piece = its_scores[0], np.concatenate(scores)
+        if answers:
+            gap, start, end, no_answer = max(answers, key=lambda answer: answer[0])
+            start, end = head.whole_words(text, int(split.starts[start]), int(split.ends[end]))
+            touched = [number for number, token in enumerate(offsets) if token[0] < end and start < token[1]]
+            found = found._replace(span=head.Span(touched[0], touched[-1], start, end, gap))
+        return found._replace(scores=(by_piece[firsts, 0], by_piece[lasts, 1], no_answer))
