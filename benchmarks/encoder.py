@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any, Callable, Dict, Iterator, List, Tuple
 
 from benchmarks import generated
-from refnet.backend import tf
+from refnet.backend import fast_bfloat16
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
 from refnet.corpus.records import Record
@@ -48,10 +48,10 @@ def seconds_per_text(name: str) -> Iterator[Tuple[str, float]]:
 
     def ours(bfloat16: bool) -> Callable[[], Any]:
         reader = Reader(files, settings, bfloat16=bfloat16)
-        return lambda: reader.read_all(examples)
+        return lambda: reader(examples)
 
     sides = {"RefNet, float32": ours(False)}
-    if tf.__version__.startswith("2."):
+    if fast_bfloat16():
         sides["RefNet, bfloat16"] = ours(True)
     if find_spec("transformers") and find_spec("torch"):
         sides["transformers, float32"] = _transformers(str(files[CONFIG].parent), examples)

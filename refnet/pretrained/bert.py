@@ -7,8 +7,9 @@ from typing import Callable, Dict, List, Mapping, Optional, Sequence
 
 import numpy as np
 
-from refnet.backend import tf
+from refnet.backend import building, fast_bfloat16, tf
 from refnet.pretrained.architectures import HEAD, Config
+from refnet.runtime.devices import choose_gpu
 from refnet.runtime.sessions import Call, new_session
 
 # Each layer is the sum of two halves, so that a lone text can use two cores and get the result that it has on one.
@@ -89,15 +90,16 @@ class Bert:
         weights: Mapping[str, np.ndarray],
         layer: int,
         with_head: bool = False,
-        bfloat16: bool = False,
+        bfloat16: Optional[bool] = None,
         gpu: Optional[int] = None,
     ) -> None:
         self._words, positions = (weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position"))
         self._positions = positions[config.first_position :]
         self._types = weights.get("embeddings.token_type_embeddings.weight", np.zeros_like(positions[:1]))
-        self.session = new_session(gpu)
-        layers = _Layers(config, weights, tf.bfloat16 if bfloat16 else tf.float32)
-        with self.session.graph.as_default():
+        self.bfloat16 = fast_bfloat16() and not choose_gpu(gpu) if bfloat16 is None else bfloat16
+        self.session = new_session(gpu, note=", with bfloat16 for the pretrained encoder" * self.bfloat16)
+        layers = _Layers(config, weights, tf.bfloat16 if self.bfloat16 else tf.float32)
+        with building(self.session.graph):
             embedded = tf.placeholder(tf.float32, [None, config.hidden_size])
             states = [layers.normalised(embedded, "embeddings")]
             for number in range(config.num_hidden_layers if with_head else layer):

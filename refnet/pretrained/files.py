@@ -13,6 +13,7 @@ from refnet.util import UserError, log, needing_extra
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 PIECES, BYTE_PIECES, MERGES = "vocab.txt", "vocab.json", "merges.txt"
+AS_WRITTEN = "as_written"  # an empty file beside an experiment's copy. Those of format 2 lack it
 _SHARDS = "model.safetensors.index.json"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 

@@ -8,7 +8,7 @@ import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
-from typing import Callable, Iterable, List, Mapping, NamedTuple, Optional, Sequence, Tuple, TypeVar
+from typing import Callable, List, Mapping, NamedTuple, Optional, Sequence, Tuple, TypeVar
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from refnet.batcher import Read
 from refnet.corpus.examples import context_tokens, last_turn
 from refnet.corpus.marks import MARKS, marks
 from refnet.corpus.tokens import token_offsets
-from refnet.data import Example
+from refnet.data import Example, Examples
 from refnet.pretrained import head
 from refnet.pretrained.architectures import HEAD, read_config, read_weights
 from refnet.pretrained.bert import Bert
-from refnet.pretrained.files import CONFIG, WEIGHTS
+from refnet.pretrained.files import AS_WRITTEN, CONFIG, WEIGHTS
 from refnet.pretrained.pieces import Pieces, windows
-from refnet.pretrained.store import Store
+from refnet.pretrained.store import current_store
 from refnet.progress import Progress
 from refnet.runtime.cores import cores
 from refnet.settings import Settings
@@ -45,37 +45,40 @@ class Reader:
     """Each text is read alone and rounded to float16, so a result never depends on its batch or on the store.
 
     `lower_case` reads as experiments of format 2 were trained: RefNet's tokens, joined in BERT's way, and no head.
-    Threads may share a reader, and readers a store.
+    `bfloat16` is on by default where it is faster. Threads may share a reader.
     """
 
     def __init__(
         self,
         files: Mapping[str, Path],
         settings: Settings,
-        store: Optional[Store] = None,
         gpu: Optional[int] = None,
         lower_case: bool = False,
-        bfloat16: bool = False,
+        bfloat16: Optional[bool] = None,
     ) -> None:
         config = read_config(files[CONFIG], str(files[CONFIG]))
         weights = read_weights(files[WEIGHTS], config)
-        self._settings, self._store, self._lower_case = settings, store, lower_case
+        self._settings, self._store, self._lower_case = settings, current_store(), lower_case
         self._pieces, self._max_pieces = Pieces(files, config.vocab_size), config.max_pieces
         self.has_head = f"{HEAD}.weight" in weights and not lower_case
-        self.width = width = config.hidden_size
+        width = config.hidden_size
         self.widths = Read(
             width, width + self.has_head * head.QUESTION_FEATURES, MARKS + self.has_head * head.WORD_FEATURES
         )
         layer = max(config.num_hidden_layers - (2 if self.has_head else 1), 1)
         self._bert = Bert(config, weights, layer, self.has_head, bfloat16, gpu)
-        fingerprint = store and digest(files[name] for name in sorted(files))
+        fingerprint = self._store and digest(files[name] for name in sorted(files.keys() - {AS_WRITTEN}))
         limits = settings.max_bac_enc_steps, settings.max_con_enc_steps, settings.last_turn_alone
-        self._way = fingerprint, lower_case, bfloat16, limits
+        self._way = fingerprint, lower_case, self._bert.bfloat16, limits
 
-    def __call__(self, example: Example) -> Read:
-        return self.read_all([example])[0]
+    @classmethod
+    def of_experiment(
+        cls, files: Mapping[str, Path], settings: Settings, gpu: Optional[int] = None
+    ) -> Optional["Reader"]:
+        """The encoder of which an experiment keeps these files, if any, reading as it did in training."""
+        return cls(files, settings, gpu, lower_case=AS_WRITTEN not in files) if files else None
 
-    def read_all(self, examples: Sequence[Example]) -> List[Read]:
+    def __call__(self, examples: Sequence[Example]) -> List[Read]:
         """What RefNet gets of each example. Those that the store lacks are read, a text on each core."""
         keys = list(map(self._key, examples))
         reads = {key: self._store.get(key) for key in keys if self._store}
@@ -86,14 +89,14 @@ class Reader:
                 self._store.put(key, read)
         return list(filter(None, map(reads.get, keys)))
 
-    def read_ahead(self, examples: Iterable[Example], count: int) -> None:
-        """Fills the store with `count` examples, as far as it has room, and shows its progress."""
+    def read_ahead(self, examples: Examples) -> None:
+        """Fills the store with these examples, as far as it has room, and shows its progress."""
         store, remaining = self._store, iter(examples)
-        with Progress("Reading with the encoder", count, "example") as progress:
+        with Progress("Reading with the encoder", len(examples), "example") as progress:
             for some in iter(lambda: list(islice(remaining, _AHEAD_PER_CORE * cores())), []):
                 if not store or store.full:
                     return
-                self.read_all([example for example in some if self._key(example) not in store])
+                self([example for example in some if self._key(example) not in store])
                 progress.advance(len(some))
 
     def best_spans(self, examples: Sequence[Example]) -> List[head.Span]:

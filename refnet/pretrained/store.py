@@ -4,8 +4,9 @@ import io
 import os
 import tempfile
 import threading
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Dict, Optional, Tuple
+from typing import IO, Dict, Iterator, List, Optional, Tuple
 
 import numpy as np
 
@@ -79,3 +80,21 @@ class Store:
             if self._file:
                 self._file.close()
             self._file, self._places, self.full = None, {}, True
+
+
+_open: List[Store] = []
+
+
+@contextmanager
+def remembering(folder: Path) -> Iterator[None]:
+    """Encoders that are loaded in this block share a store. In a grid's block, its runs go on using the grid's."""
+    with closing(Store(folder)) as store:
+        _open.append(store)
+        try:
+            yield
+        finally:
+            _open.remove(store)
+
+
+def current_store() -> Optional[Store]:
+    return _open[0] if _open else None

@@ -3,7 +3,7 @@
 import os
 import threading
 from functools import lru_cache
-from typing import Any, List, Optional, Sequence
+from typing import Any, List, Optional, Sequence, Set
 
 import numpy as np
 
@@ -16,21 +16,26 @@ from refnet.util import UserError, log
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 
-@lru_cache(maxsize=None)
-def _announce(gpu: Optional[Gpu]) -> None:
-    log.info("Device: %s", f"GPU {gpu.ordinal} ({gpu.name})" if gpu else "CPU")
+_announced: Set[Optional[Gpu]] = set()
+
+
+def _announce(gpu: Optional[Gpu], note: str) -> None:
+    if gpu in _announced:
+        return
+    _announced.add(gpu)
+    log.info("Device: %s%s", f"GPU {gpu.ordinal} ({gpu.name})" if gpu else "CPU", note)
     warning = device_warning(gpu)
     if warning:
         log.warning("%s", warning)
 
 
-def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session:
+def new_session(gpu: Optional[int] = None, note: str = "") -> tf.Session:
     """Opens a session with a new graph, on the given GPU, else the first, else the CPU, and says which."""
     chosen = choose_gpu(gpu)
     config = confined_to(chosen)
     config.allow_soft_placement = True
     # A BiLSTM's directions fill two cores, and splitting each op as well would only cost.
-    config.intra_op_parallelism_threads = 1 if whole_ops and cores() <= 2 else cores()
+    config.intra_op_parallelism_threads = 1 if cores() <= 2 else cores()
     config.inter_op_parallelism_threads = cores()
     # The graph is written in its fast form. Grappler would add seconds to the launch, and would
     # regroup sums into an op whose order of addition varies from run to run.
@@ -42,7 +47,7 @@ def new_session(gpu: Optional[int] = None, whole_ops: bool = True) -> tf.Session
         if not chosen:
             raise
         raise UserError(f"TensorFlow could not open the {chosen.name}: {error.message}\n{USE_THE_CPU}") from None
-    _announce(chosen if on_gpu(session) else None)
+    _announce(chosen if on_gpu(session) else None, note)
     return session
 
 

@@ -66,9 +66,9 @@ def machine(monkeypatch, caplog):
 
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     caplog.set_level(logging.INFO, "refnet")
-    sessions._announce.cache_clear()
+    sessions._announced.clear()
     yield set_up
-    sessions._announce.cache_clear()
+    sessions._announced.clear()
 
 
 def listed(configs):
