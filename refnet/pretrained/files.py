@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Callable, Dict, Optional
+from typing import Callable, Dict, Mapping, Optional
 
 from refnet.pretrained.architectures import HEAD, read_config, read_weights
 from refnet.util import UserError, log, needing_extra
@@ -14,6 +14,7 @@ CONFIG, WEIGHTS = "config.json", "model.safetensors"
 TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 PIECES, BYTE_PIECES, MERGES = "vocab.txt", "vocab.json", "merges.txt"
 AS_WRITTEN = "as_written"  # an empty file beside an experiment's copy. Those of format 2 lack it
+RECOMMENDED_READER = "deepset/roberta-base-squad2"
 _SHARDS = "model.safetensors.index.json"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
@@ -36,6 +37,11 @@ def find(name: str, needs_head: bool = False) -> Dict[str, Path]:
     return gather(partial(_downloaded, partial(hf_hub_download, name), name))
 
 
+def has_head(files: Mapping[str, Path]) -> bool:
+    """Whether the encoder can answer alone. All its weights are checked on the way."""
+    return f"{HEAD}.weight" in read_weights(files[WEIGHTS], read_config(files[CONFIG], str(files[CONFIG])))
+
+
 class _Missing(UserError):
     """A file that the encoder needs is not there."""
 
@@ -50,7 +56,7 @@ def _gather(name: str, needs_head: bool, get: Callable[[str], Optional[Path]]) -
 
     if not has(CONFIG):
         raise _Missing(f"{name} has no {CONFIG}")
-    config = read_config(files[CONFIG], name)
+    read_config(files[CONFIG], name)  # before the large download
     if not has(TOKENIZER):
         if not (has(PIECES) or (has(BYTE_PIECES) and has(MERGES))):
             raise _Missing(f"{name} has no {TOKENIZER}, no {PIECES}, and no {BYTE_PIECES} with {MERGES}")
@@ -59,10 +65,10 @@ def _gather(name: str, needs_head: bool, get: Callable[[str], Optional[Path]]) -
         if has(_SHARDS):
             raise _Missing(f"{name} has its weights in several shards: save them as one {WEIGHTS}")
         raise _Missing(f"{name} has no {WEIGHTS}. Weights are never read from a pickle: convert them to safetensors")
-    if f"{HEAD}.weight" not in read_weights(files[WEIGHTS], config) and needs_head:
+    if not has_head(files) and needs_head:
         raise UserError(
             f"{name} has no answer head, so it cannot answer alone. "
-            "Choose an encoder that was tuned for question answering, such as deepset/roberta-base-squad2"
+            f"Choose an encoder that was tuned for question answering, such as {RECOMMENDED_READER}"
         )
     return files
 

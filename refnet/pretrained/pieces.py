@@ -67,6 +67,8 @@ class Pieces:
         """The pieces' ids, and how they are spelt without their marks for a space or a continuation."""
         tokeniser = self.tokeniser
         ids = tokeniser.library.encode(unicodedata.normalize("NFC", text), add_special_tokens=False).ids
+        if tokeniser.unknown is not None:  # SentencePiece has "</s>" as an ordinary piece too
+            ids = [tokeniser.unknown if each in (tokeniser.start, tokeniser.end) else each for each in ids]
         spelt = (_UNKNOWN if each == tokeniser.unknown else tokeniser.library.id_to_token(each) for each in ids)
         return ids, [re.sub(f"^{re.escape(tokeniser.continuation)}[{_SPACE_MARKS}]*", "", each) for each in spelt]
 

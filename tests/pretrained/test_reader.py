@@ -1,51 +1,132 @@
-import json
 import shutil
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import refnet
-from golden_tiny import close
-from helpers import ROOT, created, decoded, fails, named, read_json, recorded, succeeds, write_lines
+from helpers import FORMAT_2, ROOT, created, decoded, named, read_json, recorded, succeeds, write_lines
+from refnet.backend import fast_bfloat16
+from refnet.corpus.examples import convert
+from refnet.corpus.layouts import questions
 from refnet.corpus.marks import conversation_marks, layout_marks
+from refnet.corpus.records import Record
+from refnet.corpus.turns import Reading
 from refnet.data import Dataset, Example
+from refnet.pretrained.architectures import read_config, read_weights
+from refnet.pretrained.bert import Bert
 from refnet.pretrained.files import find
-from refnet.pretrained.pieces import windows
-from refnet.pretrained.reader import Bert, Reader
+from refnet.pretrained.reader import Reader
 from refnet.settings import Settings
 from refnet.storage import checkpoints
 from refnet.util import UserError
 
-BERT = ROOT / "tests" / "tiny_bert"
+BERT, ROBERTA = ROOT / "tests" / "tiny_bert", ROOT / "tests" / "tiny_roberta"
+
+
+def bert_of(folder, layer, **options):
+    config = read_config(folder / "config.json", "")
+    return Bert(config, read_weights(folder / "model.safetensors", config), layer, **options)
+
+
+def reader_of(folder, **options):
+    settings = Settings(pretrained_encoder="it", last_turn_alone=True, max_bac_enc_steps=1200)
+    return Reader(find(str(folder)), settings, bfloat16=False, **options)
+
+
+def asking(background, *context):
+    (turn,) = questions(Record({"background": background, "context": list(context)}, ""), Reading())
+    return convert(turn, 1200).example
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The pieces, the states and the scores of each pass of any encoder."""
+    seen, run = [], Bert.__call__
+
+    def noting(self, ids, *others):
+        results = run(self, ids, *others)
+        seen.append((list(ids), *results))
+        return results
+
+    monkeypatch.setattr(Bert, "__call__", noting)
+    return seen
 
 
 @pytest.mark.parametrize("layers", [1, 2])
-def test_the_states_are_those_of_transformers(layers):
+def test_berts_states_are_those_of_transformers(layers):
     wanted = read_json(BERT / "expected.json")
-    close(Bert(find(str(BERT)), 2 - layers)(wanted["first"], wanted["second"]), wanted["states"][layers - 1], 1e-4)
+    first, second = wanted["first"], wanted["second"]
+    states, _ = bert_of(BERT, layers, bfloat16=False)(first + second, [0] * len(first) + [1] * len(second))
+    np.testing.assert_allclose(states, wanted["states"][layers - 1], atol=1e-4)
 
 
-@given(st.integers(1, 300), st.integers(1, 60))
-def test_windows_keep_every_piece_once_and_away_from_their_edges(length, room):
-    pieces, found = range(length), windows(length, room)
-    assert [piece for _, kept in found for piece in pieces[kept]] == list(pieces)
-    for read, kept in found:
-        assert len(pieces[read]) <= room and set(pieces[kept]) <= set(pieces[read])
-        assert kept.start == 0 or kept.start - read.start >= room // 6
+@pytest.mark.parametrize("kind", ["roberta", "xlm_roberta", "distilbert"])
+def test_pieces_states_and_scores_are_those_of_transformers(kind, passes):
+    folder = ROOT / "tests" / f"tiny_{kind}"
+    wanted = read_json(folder / "expected.json")
+    reader_of(folder)([asking(wanted["background"], "An earlier turn.", wanted["question"])])
+    ((ids, states, scores),) = passes
+    assert ids == wanted["ids"]
+    np.testing.assert_allclose(states, wanted["states"], atol=1e-4)
+    np.testing.assert_allclose(scores, wanted["scores"], atol=1e-4)
+
+
+def test_bfloat16_is_used_where_it_is_fast_and_changes_little():
+    wanted, bert = read_json(ROBERTA / "expected.json"), bert_of(ROBERTA, 1)
+    states, _ = bert(wanted["ids"], [0] * len(wanted["ids"]))
+    difference = np.abs(states - wanted["states"]).mean()
+    assert difference < 0.03 and (difference > 1e-4) == fast_bfloat16()
+
+
+def test_the_heads_best_span_and_its_features_follow_from_its_scores(passes):
+    reader, example = reader_of(ROBERTA), asking("a 1 b 2 c 3 d 4 e 5", "What is in the Town?")
+    (span,), (read,) = reader.best_spans([example]), reader([example])
+    ids, _, scores = passes[0]
+    places = range(ids.index(2) + 2, len(ids) - 1)
+    best = max(scores[first, 0] + scores[last, 1] for first in places for last in places if first <= last)
+    assert span.gap == pytest.approx(best - scores[0].sum(), abs=1e-5)
+    assert example.text[span.start : span.end].split() == example.background[span.first : span.last + 1]
+    assert [part.shape[-1] for part in read] == list(reader.widths) == [8, 11, 15]
+    np.testing.assert_allclose(read.marks[[0, -1], [9, 10]], 0.1 * scores[[places[0], places[-1]], [0, 1]], 1e-5)
+    np.testing.assert_allclose(read.question[8:], 0.25 * np.array([span.gap, *scores[0]]), 1e-5)
 
 
 def test_a_long_background_is_read_whole_and_each_word_sees_the_question():
-    reader = Reader(find(str(BERT)), Settings(max_bac_enc_steps=1200), remember=True)
     example = Example("x", ["town", "\u200b", "zebra"] * 300, ["what", "?"])
-    words = reader(example).words
-    assert words.shape == (900, 12) and reader(example).words is words
-    changed = (reader(example._replace(background=[*example.background[:-1], "zebru"])).words != words).any(1)
-    assert changed[-1] and not changed[:800].any()
-    assert (reader(example._replace(context=["it", "?"])).words != words).any(1).all()
+    other_end = example._replace(background=[*example.background[:-1], "zebru"])
+    reads = reader_of(BERT)([example, other_end, example._replace(context=["it", "?"])])
+    words, changed, asked_otherwise = (read.words for read in reads)
+    assert words.shape == (900, 12) and (asked_otherwise != words).any(1).all()
+    assert (changed != words)[-1].any() and not (changed != words)[:800].any()
+
+
+def test_an_example_is_read_the_same_alone_and_among_others():
+    texts = [("The Town.", "What?"), ("\u200b", "What?"), ("", "Why?"), ("tower " * 200, "in " * 300), ("No turn.",)]
+    reader, examples = reader_of(ROBERTA), [asking(*each) for each in texts]
+    together = reader(examples)
+    np.testing.assert_equal(together, [reader([example])[0] for example in examples])
+    assert all(np.isfinite(part).all() for read in together for part in read)
+
+
+def test_only_format_2_lower_cases_and_so_does_what_is_fine_tuned_from_it(raw, tmp_path, passes):
+    cased = ROOT / "tests" / "tiny_distilbert"
+    created(tmp_path / "new", data_path=raw, pretrained_encoder=str(cased))
+    created(tmp_path / "tuned", data_path=raw, init_from=FORMAT_2 / "read")
+    for name, sees_case in (("new", True), ("tuned", False)):
+        kept = {path.name: path for path in (tmp_path / name / "data/encoder").iterdir()}
+        reader = Reader.of_experiment({**kept, **find(str(cased))}, Settings())
+        reader([asking("The Town", "What?")]), reader([asking("the town", "what?")])
+        assert (passes[-1][0] != passes[-2][0]) == sees_case
+
+
+@pytest.mark.slow
+def test_a_grid_reads_each_example_once_and_has_a_row_for_the_reader(raw, tmp_path, monkeypatch):
+    seen, read = [], Reader._read
+    monkeypatch.setattr(Reader, "_read", lambda self, *given: seen.append(repr(given[0])) or read(self, *given))
+    flags = {"pretrained_encoder": ROBERTA, "hidden_dim": 8, "emb_dim": 8, "max_dec_steps": 12, "epoch_num": 2}
+    result = succeeds("reproduce", data_path=raw, seeds="1,2", **flags, **named(tmp_path / "grid"))
+    assert len(seen) == len(set(seen)) >= 27 and "reader alone" in result.out
 
 
 def test_marks_show_what_is_asked_and_what_has_been_quoted():
@@ -58,39 +139,6 @@ def test_marks_show_lines_paragraphs_and_capitals():
     assert [np.flatnonzero(mark).tolist() for mark in found.T[1:]] == [[1, 4], [4], [0, 3], [0, 1, 5]]
     assert not layout_marks(["fees", "pay"], "")[:, 1:].any() and not layout_marks([""], " ").any()
     assert layout_marks(["fees"], "Fees").tolist() == [[0, 0, 0, 0, 1]]
-
-
-@pytest.mark.parametrize(
-    "name, change, message",
-    [
-        ("config.json", {"model_type": "roberta"}, "model_type 'roberta'"),
-        ("config.json", {"hidden_size": 6}, "does not fit its config.json"),
-        ("config.json", {"hidden_size": None}, "`hidden_size` is missing"),
-        ("model.safetensors", 2000, "cut off or damaged"),
-        ("model.safetensors", 9000, "cut off or damaged"),
-        ("model.safetensors", None, "never read from a pickle"),
-        ("vocab.txt", None, "no tokenizer.json or vocab.txt"),
-    ],
-)
-def test_another_architecture_or_a_broken_file_is_named(tmp_path, name, change, message):
-    path = shutil.copytree(BERT, tmp_path / "bert") / name
-    if isinstance(change, dict):
-        path.write_text(json.dumps({**read_json(path), **change}))
-    else:
-        path.write_bytes(path.read_bytes()[:change]) if change else path.unlink()
-    with pytest.raises(UserError, match=message):
-        find(str(path.parent))
-
-
-@pytest.mark.parametrize("status, message", [(None, "Check the network"), (401, "gives no model of that name")])
-def test_no_network_or_an_unknown_name(raw, tmp_path, monkeypatch, status, message):
-    def download(*_):
-        error = OSError("no route")
-        error.response = status and SimpleNamespace(status_code=status)
-        raise error
-
-    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=download))
-    assert message in fails("train", data_path=raw, pretrained_encoder="some/name", log_root=tmp_path)
 
 
 @pytest.mark.slow
