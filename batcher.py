@@ -42,10 +42,10 @@ class Read(NamedTuple):
 
     words: Any  # [T, D]
     question: Any  # [D]
-    marks: Any  # [T, MARKS]
+    marks: Any  # [T, marks and scores]
 
 
-ReadFunction = Callable[[Example], Read]
+ReadFunction = Callable[[Sequence[Example]], Sequence[Read]]
 
 
 class _Row(NamedTuple):
@@ -144,7 +144,7 @@ class Batch:
             context,
             inputs,
             labels,
-            _stacked(list(map(reader, self.examples))) if reader else (),
+            _stacked(reader(self.examples)) if reader else (),
         )
         self.is_judged = bool(labels.judged.any())  # whether there is a loss to compute
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any, Deque, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple, Union
 
@@ -18,11 +19,12 @@ from refnet.data import Example, Examples
 from refnet.losses import Losses
 from refnet.model import Model
 from refnet.pretrained.reader import Reader
+from refnet.reader_responses import quoting
 from refnet.responses import Quote, Response, Token, describe
 from refnet.runtime.cores import cores
 from refnet.runtime.sessions import refuse_after_fork
 from refnet.settings import Flags, Settings, with_keywords
-from refnet.storage import checkpoints, saved_model
+from refnet.storage import checkpoints, saved_model, saved_reader
 from refnet.storage.architecture import fitting
 from refnet.util import UserError, cause_of, counted, log
 
@@ -51,7 +53,7 @@ class RefNet:
         self.settings, self.vocab, self._reading = settings, saved.vocab, saved.reading
         self.streams = min(cores(), _MOST_STREAMS)  # batches under way at once
         refuse_after_fork()
-        self._reader = reader or (Reader(saved.encoder, settings) if saved.encoder else None)
+        self._reader = reader or Reader.of_experiment(saved.encoder, settings)
         self._model = Model(settings, read=self._reader.widths if self._reader else None)
         self._closed = False
         self.restore(saved.checkpoint, saved.take_weights())
@@ -150,27 +152,60 @@ class RefNet:
             self._reader.close()
 
 
+class ReaderAlone(RefNet):
+    """An encoder's own answer head in RefNet's place. It quotes one span or declines."""
+
+    def __init__(self, saved: saved_reader.SavedReader, settings: Settings) -> None:
+        refuse_after_fork()
+        log.info(f"The answers are {saved.checkpoint}'s own, not RefNet's.")
+        self.settings, self._reading, self.streams, self._closed = settings, saved.reading, 1, False
+        self._head = Reader(saved.encoder, settings)
+
+    def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
+        """Each example with its response, in their order. There are no losses."""
+        refuse_after_fork()
+        settings, remaining = self.settings, iter(examples)
+        for some in iter(lambda: list(islice(remaining, settings.batch_size)), []):
+            try:
+                spans = self._head.best_spans(some)
+            finally:
+                self._refuse_if_closed()
+            for example, span in zip(some, spans):
+                yield example, quoting(example, span, settings.max_bac_enc_steps).at_threshold(settings.min_confidence)
+
+    def close(self) -> None:
+        self._closed = True
+        self._head.close()
+
+
+def opened(saved: saved_reader.Saved, settings: Settings) -> RefNet:
+    """A trained model or a reader, ready to answer."""
+    return ReaderAlone(saved, settings) if isinstance(saved, saved_reader.SavedReader) else RefNet(saved, settings)
+
+
 def load(
     experiment: Optional[PathLike] = None,
     checkpoint: Optional[PathLike] = None,
     vocab_path: Optional[PathLike] = None,
+    reader: Optional[PathLike] = None,
     **options: Any,
 ) -> RefNet:
     """Loads an experiment folder's best checkpoint, else its newest; or `checkpoint`.
 
     A checkpoint outside any experiment, such as one from the published code, needs `vocab_path`.
+    Or `reader` names a question-answering encoder, on the Hub or in a folder, which then answers alone.
     `options` are the command line's search settings, length limits and batch size, such as `beam_size=4`.
     Raises UserError for anything that the caller can put right.
     """
-    paths = (None if path is None else Path(os.path.expanduser(path)) for path in (experiment, checkpoint, vocab_path))
+    paths = [None if path is None else Path(os.path.expanduser(path)) for path in (experiment, checkpoint, vocab_path)]
     try:
-        saved = saved_model.find(*paths)
-        return RefNet(saved, saved.settings_with(options))
+        saved = saved_reader.find(os.fspath(reader), any(paths)) if reader else saved_model.find(*paths)
+        return opened(saved, saved.settings_with(options))
     except (UserError, OSError) as error:
         raise UserError(cause_of(error) if isinstance(error, OSError) else with_keywords(str(error))) from None
 
 
 def named_by(flags: Flags) -> RefNet:
     """The model that a command line names."""
-    saved = saved_model.named_by(flags)
-    return RefNet(saved, saved.settings_with(flags.settings))
+    saved = saved_reader.named_by(flags)
+    return opened(saved, saved.settings_with(flags.settings))

@@ -120,7 +120,7 @@ class Settings:
     )
     position_bias = Setting(False, ARCHITECTURE, "give Luong attention a bias for each position", variable="b_alpha")
     overlap_feature = Setting(False, ARCHITECTURE, "mark background words that the context has too", variable="overlap")
-    pretrained_encoder = Setting("", ARCHITECTURE, "read the background with this BERT: a Hub name or a folder")
+    pretrained_encoder = Setting("", ARCHITECTURE, "read with this encoder: a Hub name or a folder")
     last_turn_alone = Setting(False, ARCHITECTURE, "show that encoder the last turn, not all the context")
     answerability = Setting(
         False, ARCHITECTURE, "learn to decline; on if the data shows when", variable="answerability"
@@ -227,6 +227,7 @@ class Flags:
     output_dir = _path("where the results go", "prepare decode score compare")
     background = Setting("", COMMAND, f"Holl-E's setting: {', '.join(BACKGROUNDS)}", "prepare train decode reproduce")
     checkpoint = _path("use this .../model.ckpt-STEP, not the best; also --appoint_test", _ANSWER)
+    reader = Setting("", COMMAND, "answer with this question-answering encoder alone: a Hub name or a folder", _ANSWER)
     init_from = _path("fine-tune this experiment folder or checkpoint", "train reproduce")
     multi_ref_path = _path("a file of several references for each example", "decode score compare reproduce")
     background_path = _path("the text file to chat about", "chat")

@@ -14,7 +14,7 @@ LAYERS = [
     "web",
     "api",
     "storage",
-    "output",
+    "output reader_responses",
     "responses scoring",
     "beam_search span_choice",
     "model pretrained",

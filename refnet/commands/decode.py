@@ -5,20 +5,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Dict, NamedTuple, Optional, Sequence
 
-from refnet.api import RefNet
+from refnet.api import opened
 from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import Reading
 from refnet.scoring.references import MultiReferences, multi_references
 from refnet.scoring.scorer import table
 from refnet.settings import DATA, SEARCH, Flags, Settings, with_role
-from refnet.storage import results, saved_model
+from refnet.storage import results, saved_reader
 from refnet.storage.data_files import WHOLE, locate
 from refnet.storage.experiment import refuse_as_output
 from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
 from refnet.storage.results import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, Job
-from refnet.storage.saved_model import SavedModel
+from refnet.storage.saved_reader import Saved, SavedReader
 from refnet.util import UserError, log, write_json
 from refnet.web.report import Report
 
@@ -29,7 +29,7 @@ _FILES = (OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT)
 class Decoding(NamedTuple):
     """What a command line asks to have decoded, and where to. Finding that out writes nothing."""
 
-    saved: SavedModel
+    saved: Saved
     settings: Settings
     files: Sequence[Path]
     reading: Optional[Reading]  # for raw text
@@ -39,7 +39,7 @@ class Decoding(NamedTuple):
     @classmethod
     def of(cls, flags: Flags) -> "Decoding":
         data = locate(flags.data_path) if flags.data_path else None
-        saved = saved_model.named_by(flags)
+        saved = saved_reader.named_by(flags)
         experiment, settings = saved.experiment, saved.settings_with(flags.settings)
         trained_with = experiment.origin.background if experiment else ""
         if data:
@@ -72,13 +72,13 @@ class Decoding(NamedTuple):
         tally = Tally(self.files[0].name, self.settings)
         with as_dataset(self.files, self.reading, tally) as dataset:
             tally.report()
-            tally.warn(self.saved.vocab)
+            tally.warn(None if isinstance(self.saved, SavedReader) else self.saved.vocab)
             if multi:
                 for example_id in tally.ids:  # now, not after the long part
                     multi.require(example_id)
             half = "" if self.settings.actions == "both" else f" and --actions={self.settings.actions}"
             log.info(f"Decoding with {self.saved.checkpoint}{half}")
-            model = RefNet(self.saved, self.settings)
+            model = opened(self.saved, self.settings)
             try:
                 with results.results_folder(self.folder, self.job, _FILES) as staging:
                     return self._fill(staging, Evaluation(model, dataset, multi))
@@ -108,10 +108,10 @@ class Decoding(NamedTuple):
         return scores
 
 
-def _default_folder(saved: SavedModel, settings: Settings, files: Sequence[Path], job: Job) -> Path:
+def _default_folder(saved: Saved, settings: Settings, files: Sequence[Path], job: Job) -> Path:
     """A name that differs whenever the responses could."""
     experiment = saved.experiment
-    if experiment is None:
+    if experiment is None or isinstance(saved, SavedReader):
         raise UserError("without an experiment, give --output_dir")
     usual = {**saved.settings.replace(beam_size=settings.beam_size).values(_DECODING), "beam_size": 1}
     parts = [files[0].stem[:80], job.variant, saved.checkpoint.name.replace("model.", "")]

@@ -13,6 +13,8 @@ from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
 from refnet.data import Dataset, Example
 from refnet.output import Decoded
+from refnet.pretrained.files import CONFIG, has_head
+from refnet.pretrained.store import remembering
 from refnet.responses import Response
 from refnet.runtime.workers import Workers
 from refnet.scoring import comparison, published, tables
@@ -106,6 +108,23 @@ def _sentence_baseline(grid: Grid, background: str) -> Path:
     return folder / OUTPUT
 
 
+def _reader_alone(grid: Grid, background: str) -> List[Path]:
+    """The responses of the grid's encoder by itself, if it has an answer head."""
+    runs = (Experiment.open(grid.root / run.name) for run in grid.runs if run.background == background)
+    run = next((run for run in runs if run.settings.pretrained_encoder), None)
+    encoder = run.data.encoder_files() if run else {}
+    if not (run and has_head(encoder)):
+        return []
+    flags = Flags(
+        "decode",
+        reader=str(encoder[CONFIG].parent),
+        data_path=run.data.split("test"),
+        output_dir=grid.root / "-".join(filter(None, ("reader", background))),
+        max_bac_enc_steps=run.settings.max_bac_enc_steps,
+    )
+    return [Decoding.of(flags).output()]
+
+
 def _rows(grid: Grid) -> Iterator[Row]:
     """Decodes what has not been. The models come first, then the rows that cost no training."""
 
@@ -127,6 +146,8 @@ def _rows(grid: Grid) -> Iterator[Row]:
             yield row("refnet", background, ", only quoting", actions="quote")
             yield row("refnet", background, ", only generating", actions="generate")
             yield row("refnet", background, ", the paper's start" if same else ", same start", same_start=not same)
+        for output in _reader_alone(grid, background):
+            yield Row(named("reader alone", background), "", background, [output], [None])
         yield Row(
             named("sentence baseline", background), "", background, [_sentence_baseline(grid, background)], [None]
         )
@@ -172,6 +193,8 @@ def run(flags: Flags) -> None:
         log.info(f"  {root}" + (f", now at step {steps[-1]}" if steps else ""))
     _prepare(grid, multi)
     grid.save()
-    _train(grid)
-    print(tables.plain(_table(grid, list(_rows(grid)), flags, multi)))
+    with remembering(grid.root):
+        _train(grid)
+        rows = list(_rows(grid))
+    print(tables.plain(_table(grid, rows, flags, multi)))
     print(f"Tables: {grid.root / 'table'}")

@@ -3,9 +3,9 @@
 import threading
 from typing import Any
 
-from refnet.api import RefNet
+from refnet.api import opened
 from refnet.settings import Flags
-from refnet.storage import saved_model
+from refnet.storage import saved_reader
 from refnet.util import UserError, log, needing_extra
 from refnet.web.answer_queue import MAX_WAITING
 from refnet.web.app import WebApp, is_loopback
@@ -33,11 +33,11 @@ def _listening(host: str, port: int) -> Any:
 
 
 def run(flags: Flags) -> None:
-    saved = saved_model.named_by(flags)
+    saved = saved_reader.named_by(flags)
     settings = saved.settings_with(flags.settings)
     server = _listening(flags.host, flags.port)
     try:
-        model = RefNet(saved, settings)
+        model = opened(saved, settings)
         model.respond("The first answer is slow.", "Which is?")
         address, port = server.bind_addr[:2]
         server.wsgi_app = WebApp(model, saved.reading, chat_page(settings), is_loopback(address))

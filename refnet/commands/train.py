@@ -9,10 +9,11 @@ from typing import Callable, Dict, Optional, Tuple
 
 from refnet.backend import tf
 from refnet.batcher import Batch, Batcher
-from refnet.commands.validation import Validator, remembering_reader
+from refnet.commands.validation import Validator
 from refnet.data import Dataset
 from refnet.model import Model, NotFinite, Weights
 from refnet.pretrained.reader import Reader
+from refnet.pretrained.store import remembering
 from refnet.progress import Progress
 from refnet.runtime.signals import STOP_SIGNALS, stopping_afterwards
 from refnet.runtime.workers import Workers
@@ -42,6 +43,7 @@ def run(flags: Flags) -> None:
                 for number in STOP_SIGNALS:  # the first worker decides when to stop, after it has saved
                     signal.signal(number, signal.SIG_IGN)
             workers.meet()
+            stack.enter_context(remembering(flags.root))
             train(Experiment.open(flags.root) if workers.rank else experiment, workers, flags)
     except tf.errors.UnknownError as error:
         if workers.size == 1:
@@ -54,7 +56,10 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
     """The training loop, from the newest checkpoint to the experiment's goal."""
     settings, leads, last = experiment.settings, workers.rank == 0, last_step(experiment)
     vocab, dataset = experiment.data.vocab(settings.vocab_size), _examples(experiment)
-    val, reader = experiment.data.split("val"), remembering_reader(experiment, workers.gpu)
+    val, reader = (
+        experiment.data.split("val"),
+        Reader.of_experiment(experiment.data.encoder_files(), settings, workers.gpu),
+    )
     first_step, model = _resumed(experiment, workers, reader)
     step = first_step
     validator = Validator(experiment, [val], reader) if val and flags.validate and leads else None
@@ -63,6 +68,8 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
         summaries = stack.enter_context(closing(Summaries(experiment.train_dir)))
         if reader:
             stack.callback(reader.close)
+            if last - step >= steps_per_epoch(experiment) and not is_finished(experiment, step):
+                reader.read_ahead(dataset)
         if model:
             stack.callback(model.session.close)
         while True:

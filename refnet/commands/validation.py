@@ -10,6 +10,7 @@ from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
 from refnet.output import Decoded, line_of
 from refnet.pretrained.reader import Reader
+from refnet.pretrained.store import remembering
 from refnet.scoring.declining import best_threshold
 from refnet.scoring.lines import Line
 from refnet.scoring.scorer import Scorer, answer_score, title
@@ -25,12 +26,6 @@ from refnet.util import UserError, digest, log
 
 _POLL_SECONDS = 0.5
 _TRAINER_START_SECONDS = 3.0
-
-
-def remembering_reader(experiment: Experiment, gpu: Optional[int] = None) -> Optional[Reader]:
-    """The experiment's pretrained encoder, if it has one, for examples that come again in every epoch."""
-    files = experiment.data.encoder_files()
-    return Reader(files, experiment.settings, remember=True, gpu=gpu) if files else None
 
 
 class Validator:
@@ -160,13 +155,16 @@ def run(flags: Flags) -> None:
     if flags.vocab_path:
         experiment.data.refuse_other_vocab(flags.vocab_path, experiment.settings.vocab_size)
     experiment.refuse_other_settings(flags.settings, adjustable=())
-    validator = Validator(experiment, _validation_files(experiment, flags.data_path), remembering_reader(experiment))
-    while True:
-        going_on = follow and is_training(root)
-        validator.score_pending()
-        if not going_on:
-            break
-        time.sleep(_POLL_SECONDS)
+    files = _validation_files(experiment, flags.data_path)
+    with remembering(root):
+        reader = Reader.of_experiment(experiment.data.encoder_files(), experiment.settings)
+        validator = Validator(experiment, files, reader)
+        while True:
+            going_on = follow and is_training(root)
+            validator.score_pending()
+            if not going_on:
+                break
+            time.sleep(_POLL_SECONDS)
     validator.warn(of_the_data=True)
     kept = [step for step in experiment.history.best_steps() if step in experiment.steps()]
     if not kept:

@@ -91,7 +91,7 @@ class Tally:
             log.warning(f"  {len(names):,} {reason}: {abridged(names)}")
         return {"examples": self.kept, **self._notes, **self._named}
 
-    def warn(self, vocab: Vocab) -> None:
+    def warn(self, vocab: Optional[Vocab]) -> None:
         """Says what does not fit the model's limits or its vocabulary. It may be meant, so the run goes on."""
         settings, of_all = self._settings, f"of {self.kept:,} in {self.name}"
         if self.long_responses:
@@ -115,6 +115,8 @@ class Tally:
                 f"{self.bare:,} examples {of_all} are only tokens, so the encoder's model cannot see their lines or "
                 "turns. It answers better if it is trained on the raw text, and then given the raw text"
             )
+        if vocab is None:  # as for an encoder that answers alone
+            return
         words, total = self._words, max(sum(self._words.values()), 1)
         unknown = sum(words[word] for word, index in zip(words, vocab.ids(words)) if index == UNK) / total
         share = f"{unknown:.0%} of the words in {self.name} are unknown to the vocabulary"

@@ -7,13 +7,14 @@ import re
 import unicodedata
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Iterable, List, Mapping, NamedTuple, Sequence, Tuple
+from typing import List, Mapping, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
 from refnet.corpus.tokens import straighten
-from refnet.data import Example
+from refnet.data import Examples
 from refnet.pretrained.architectures import read_config
 from refnet.pretrained.files import CONFIG
 from refnet.pretrained.tokeniser import Tokeniser
@@ -22,7 +23,7 @@ from refnet.util import UserError
 MAX_WORD_CHARACTERS = 100  # BERT's own limit
 MAX_SHARE_UNKNOWN = 0.25  # of a text's letters
 _REMEMBERED_WORDS = 30_000
-_SAMPLE_CHARACTERS = 2000  # of each background
+_SAMPLE_EXAMPLES, _SAMPLE_CHARACTERS = 200, 2000  # the latter of each background
 _SPACE_MARKS = "\u0120\u2581"  # as byte pieces and SentencePiece write a space
 _UNKNOWN = "\0"
 
@@ -107,10 +108,11 @@ class Pieces:
         ]
 
 
-def refuse_unknown_text(name: str, files: Mapping[str, Path], examples: Iterable[Example]) -> None:
+def refuse_unknown_text(name: str, files: Mapping[str, Path], examples: Examples) -> None:
     """Refuses an encoder whose tokeniser is broken, or has no pieces for much of these examples' backgrounds."""
     pieces = Pieces(files, read_config(files[CONFIG], name).vocab_size)
-    texts = {example.text[:_SAMPLE_CHARACTERS] for example in examples}
+    sample = islice(examples, 0, None, 1 + len(examples) // _SAMPLE_EXAMPLES)
+    texts = {example.text[:_SAMPLE_CHARACTERS] for example in sample}
     known = [each for text in texts for each in pieces.known_letters(text)]
     if known.count(False) > MAX_SHARE_UNKNOWN * len(known):
         raise UserError(

@@ -9,7 +9,7 @@ from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
 from refnet.data import Dataset
 from refnet.defaults import first_settings
 from refnet.pretrained import files as encoder_files
-from refnet.pretrained.pieces import Pieces
+from refnet.pretrained.pieces import refuse_unknown_text
 from refnet.settings import ADJUSTABLE, ARCHITECTURE, DATA, Flags, Settings, with_role
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import VOCAB, WHOLE, DataFiles, locate
@@ -101,12 +101,16 @@ def _create(flags: Flags) -> Experiment:
         train = copy_prepared(data, folder, settings)
     for name, path in encoder.items():
         copy_files([path], folder / ENCODER_DIR / name)
+    if encoder and not (parent and parent.encoder):
+        (folder / ENCODER_DIR / encoder_files.AS_WRITTEN).touch()
     if vocab_path:
         copy_files([vocab_path], folder / VOCAB)
     if parent:
         checkpoints.write(folder / INITIAL_WEIGHTS, parent.weights)
         log.info("Starting from %s, with its vocabulary and sizes", parent.checkpoint)
     vocab = Vocab.read(folder / VOCAB, settings.vocab_size)
+    if encoder:
+        refuse_unknown_text(settings.pretrained_encoder, encoder, Dataset([folder / "train.bin"]))
     _check_fit(data, train, vocab, settings)
     _refuse_idle_patience(settings, folder)
     if train.kept < _FEW_TURNS and not parent:
@@ -140,15 +144,7 @@ def _first_settings(flags: Flags, data: DataFiles, parent: Optional[SavedModel])
 
 
 def _checked_encoder(settings: Settings) -> Mapping[str, Path]:
-    if not settings.pretrained_encoder:
-        return {}
-    files = encoder_files.find(settings.pretrained_encoder)
-    config = encoder_files.read_config(files[encoder_files.CONFIG], settings.pretrained_encoder)
-    if Pieces(files, config.vocab_size).knows_case():
-        log.warning(
-            f"{settings.pretrained_encoder} is cased, and RefNet's tokens are lower-case: an uncased one fits better"
-        )
-    return files
+    return encoder_files.find(settings.pretrained_encoder) if settings.pretrained_encoder else {}
 
 
 def _check_fit(data: DataFiles, train: Tally, vocab: Vocab, settings: Settings) -> None:

@@ -13,6 +13,7 @@ from refnet.util import UserError
 
 # It reads only the last turn, which may be longer than RefNet's whole context. Its head declines below 0.5.
 _DEFAULTS = {"max_bac_enc_steps": 300, "max_con_enc_steps": 200, "batch_size": 16, "min_confidence": 0.5}
+_NO_LIMITS = {"max_dec_steps": 2**30, "max_span_len": 2**30}  # so that nobody is told to raise them
 
 
 class ReaderSettings(Settings):
@@ -46,7 +47,7 @@ class SavedReader(NamedTuple):
 
     def settings_with(self, given: Mapping[str, Any]) -> Settings:
         own = {"pretrained_encoder": self.checkpoint, "last_turn_alone": True, "answerability": True}
-        return ReaderSettings(**own, **_DEFAULTS).replace(**given)
+        return ReaderSettings(**own, **_NO_LIMITS, **_DEFAULTS).replace(**given)
 
 
 Saved = Union[saved_model.SavedModel, SavedReader]
