@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Dict, NamedTuple, Optional, Sequence, Set
 
-from refnet.api import RefNet
+from refnet.api import opened
 from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import Reading
@@ -14,13 +14,13 @@ from refnet.scoring.references import MultiReferences, multi_references
 from refnet.scoring.scorer import table
 from refnet.scoring.training_overlap import also_in_training
 from refnet.settings import DATA, SEARCH, Flags, Settings, with_role
-from refnet.storage import results, saved_model
+from refnet.storage import results, saved_reader
 from refnet.storage.data_files import WHOLE, locate
 from refnet.storage.experiment import refuse_as_output
 from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
 from refnet.storage.results import HYPOTHESES, OUTPUT, REFERENCES, REPORT, SCORES, Job
-from refnet.storage.saved_model import SavedModel
+from refnet.storage.saved_reader import Saved, SavedReader
 from refnet.util import UserError, log, write_json
 from refnet.web.report import Report
 
@@ -31,7 +31,7 @@ _FILES = (OUTPUT, SCORES, HYPOTHESES, REFERENCES, REPORT)
 class Decoding(NamedTuple):
     """What a command line asks to have decoded, and where to. Finding that out writes nothing."""
 
-    saved: SavedModel
+    saved: Saved
     settings: Settings
     files: Sequence[Path]
     reading: Optional[Reading]  # for raw text
@@ -41,7 +41,7 @@ class Decoding(NamedTuple):
     @classmethod
     def of(cls, flags: Flags) -> "Decoding":
         data = locate(flags.data_path) if flags.data_path else None
-        saved = saved_model.named_by(flags)
+        saved = saved_reader.named_by(flags)
         experiment, settings = saved.experiment, saved.settings_with(flags.settings)
         trained_with = experiment.origin.background if experiment else ""
         if data:
@@ -75,14 +75,14 @@ class Decoding(NamedTuple):
         tally = Tally(self.files[0].name, self.settings)
         with as_dataset(self.files, self.reading, tally) as dataset:
             tally.report()
-            tally.warn(self.saved.vocab)
+            tally.warn(None if isinstance(self.saved, SavedReader) else self.saved.vocab)
             if multi:
                 for example_id in tally.ids:  # now, not after the long part
                     multi.require(example_id)
             trained_on = self._trained_on(dataset)
             half = "" if self.settings.actions == "both" else f" and --actions={self.settings.actions}"
             log.info(f"Decoding with {self.saved.checkpoint}{half}")
-            model = RefNet(self.saved, self.settings)
+            model = opened(self.saved, self.settings)
             try:
                 with results.results_folder(self.folder, self.job.against(multi), _FILES) as staging:
                     evaluation = Evaluation(model, dataset, multi, trained_on or ())
@@ -123,10 +123,10 @@ class Decoding(NamedTuple):
         return scores
 
 
-def _default_folder(saved: SavedModel, settings: Settings, files: Sequence[Path], job: Job) -> Path:
+def _default_folder(saved: Saved, settings: Settings, files: Sequence[Path], job: Job) -> Path:
     """A name that differs whenever the responses could."""
     experiment = saved.experiment
-    if experiment is None:
+    if experiment is None or isinstance(saved, SavedReader):
         raise UserError("without an experiment, give --output_dir")
     usual = {**saved.settings.replace(beam_size=settings.beam_size).values(_DECODING), "beam_size": 1}
     parts = [files[0].stem[:80], job.variant, saved.checkpoint.name.replace("model.", "")]
