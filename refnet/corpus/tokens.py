@@ -1,17 +1,13 @@
 """The paper's tokens, and the way back from tokens to the characters they came from."""
 
-import re
-import threading
 import unicodedata
 from functools import lru_cache
 from itertools import chain
-from typing import Any, List, Sequence, Tuple
+from typing import List, Sequence, Tuple
 
-# spaCy takes quadratic time over a run of punctuation, so a longer run without spaces stays one token.
+# Splitting takes quadratic time over a run of punctuation, so a longer run without spaces stays one token.
 MAX_SPLIT_CHARACTERS = 500
-REMEMBERED_CHUNKS, REMEMBERED_STRINGS = 120_000, 60_000  # by us, and by spaCy
-_PLAIN_WORD = re.compile("[a-z]+")
-_ONE_AT_A_TIME = threading.Lock()
+_REMEMBERED_CHUNKS = 120_000
 
 
 def fold(text: str) -> str:
@@ -24,31 +20,11 @@ def straighten(text: str) -> str:
     return text.replace("‘", "'").replace("’", "'").replace("“", '"').replace("”", '"')
 
 
-@lru_cache(maxsize=1)
-def _tokenizer() -> Any:
-    """spaCy 2.3's English rules, changed back where they differ from 2.0's, which the paper used."""
-    from spacy.lang.en import English
-    from spacy.util import compile_prefix_regex, compile_suffix_regex
-
-    tokenizer = English.Defaults.create_tokenizer()
-    tokenizer.prefix_search = compile_prefix_regex(("``", *English.Defaults.prefixes)).search
-    suffixes = [
-        f"(?<![!*]){rule}" if rule.endswith(r"\.") and rule.startswith("(?<=") else rule
-        for rule in English.Defaults.suffixes
-    ]
-    tokenizer.suffix_search = compile_suffix_regex(("``", "''", *suffixes)).search
-    return tokenizer
-
-
-@lru_cache(maxsize=REMEMBERED_CHUNKS)
+@lru_cache(maxsize=_REMEMBERED_CHUNKS)
 def _split(chunk: str) -> Tuple[str, ...]:
-    with _ONE_AT_A_TIME:
-        tokenizer = _tokenizer()
-        if _PLAIN_WORD.fullmatch(chunk) and chunk not in tokenizer.rules:  # only a listed exception splits one
-            return (chunk,)
-        if len(tokenizer.vocab.strings) > REMEMBERED_STRINGS:  # spaCy keeps every string that it has met
-            _tokenizer.cache_clear()
-        return tuple(token.text for token in tokenizer(chunk))
+    from refnet.corpus.token_rules import split  # and with it spaCy, which prepared data does not need
+
+    return split(chunk)
 
 
 def tokenize(text: str) -> List[str]:

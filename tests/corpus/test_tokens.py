@@ -1,11 +1,12 @@
 import unicodedata
 
 import pytest
-from hypothesis import given
+import spacy
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import read_json, reference_data
-from refnet.corpus import tokens
+from refnet.corpus import token_rules
 from refnet.corpus.tokens import fold, token_offsets, tokenize
 
 
@@ -22,6 +23,39 @@ from refnet.corpus.tokens import fold, token_offsets, tokenize
 )
 def test_tokens(text, tokens):
     assert tokenize(text) == tokens.split()
+
+
+@pytest.mark.parametrize(
+    "text, tokens",
+    [
+        ("6-year well-known", "6-year well - known"),
+        ("(see):", "( see ) :"),
+        ("3G.", "3 g ."),
+        ('("so") ").', '( " so " ) ") .'),
+        ("theses that've this’re", "these s that 've this ’re"),
+        ("°C. 20°c.", "° c. 20 ° c ."),
+        ("$5 €5 5₽ ₹5 5₩", "$ 5 € 5 5 ₽ ₹5 5₩"),
+        ("⟦a⟧ 「a」", "⟦a⟧ 「 a 」"),
+        ("か-き か. 中-文", "か-き か. 中 - 文"),
+        ("a-b.com/c-d a-b.かき/c", "a-b.com/c-d a - b.かき/c"),
+    ],
+)
+def test_tokens_are_those_of_spacy_2_where_spacy_3_differs(text, tokens):
+    assert tokenize(text) == tokens.split()
+
+
+@pytest.mark.skipif(not spacy.__version__.startswith("2."), reason="spaCy 2's tokeniser is the reference")
+def test_the_rules_are_applied_as_spacy_2_applies_them():
+    theirs = spacy.blank("en").tokenizer
+    theirs.prefix_search, theirs.suffix_search = token_rules._PREFIX.match, token_rules._SUFFIX.search
+    parts = st.sampled_from([*"().,:-'\"$°!*/3ag", "...", "``", "'s", "km", "can't", "e.g.", ":)", "a.com", "😀"])
+
+    @settings(max_examples=400)
+    @given(st.lists(parts, min_size=1, max_size=6).map("".join))
+    def check(chunk):
+        assert tokenize(chunk) == [token.text for token in theirs(chunk)]
+
+    check()
 
 
 @given(st.text() | st.text("aİΣé\u0301e \n.'\u1100\u1161\u11a8ßẞ"))
@@ -43,9 +77,3 @@ def test_holl_e_references_get_the_papers_tokens():
     pairs = [pair for key in raw for kind in raw[key] for pair in zip(raw[key][kind], theirs[key][kind])]
     assert len(pairs) == 19886
     assert [text for text, tokens in pairs if tokenize(str(text)) != tokens.split()] == []
-
-
-def test_what_the_tokeniser_remembers_is_bounded(monkeypatch):
-    monkeypatch.setattr(tokens, "REMEMBERED_STRINGS", 3000)
-    assert tokenize(" ".join(f"w{number}," for number in range(4000)))[-2:] == ["w3999", ","]
-    assert len(tokens._tokenizer().vocab.strings) <= 3010
