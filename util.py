@@ -17,6 +17,7 @@ from typing import Any, Callable, Iterable, Iterator, Optional, Sequence
 
 log = logging.getLogger("refnet")
 
+PYTHONS = ((3, 6), (3, 7), (3, 8), (3, 14))
 STAGING_PREFIX = ".unfinished-"
 _WRITER_LOCK = ".lock"
 # What network and cluster file systems answer when they have no fsync or flock.
@@ -27,6 +28,18 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 class UserError(Exception):
     """A mistake that the user can put right. The message names the cause."""
+
+
+def unsupported(fault: str = "") -> UserError:
+    """The one message for a Python on which RefNet cannot run."""
+    return UserError(
+        "RefNet needs Python 3.14 with TensorFlow 2.22, or Python 3.6 to 3.8 with TensorFlow 1.15.\n"
+        f"This is Python {sys.version_info[0]}.{sys.version_info[1]}{fault}.\n"
+        "In a clone of RefNet, this fetches a Python if need be, sets up .venv and runs the demo:\n"
+        "    make demo\n"
+        "Or install RefNet on Python 3.14:\n"
+        "    python3.14 -m venv .venv-3.14 && .venv-3.14/bin/pip install '.[serve,pretrained]'"
+    )
 
 
 @contextmanager
@@ -158,7 +171,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def _misfit(value: Any, shape: Any, name: str) -> Optional[str]:
     """The first part of a value that does not have its shape."""
-    kind = type(shape) if isinstance(shape, (dict, list)) else (int, float) if shape is float else shape
+    kind: Any = type(shape) if isinstance(shape, (dict, list)) else (int, float) if shape is float else shape
     if not isinstance(value, kind):
         return name
     if isinstance(shape, dict):

@@ -24,6 +24,9 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'refnet' has no attribute {name!r}")
+        if name == "UserError":  # so that it can be caught where TensorFlow is missing
+            return importlib.import_module("refnet.util").UserError
+        importlib.import_module("refnet.backend")  # first, since it says what a Python lacks
         return getattr(importlib.import_module("refnet.api"), name)
 
     def __dir__(self) -> List[str]:

@@ -2,30 +2,24 @@
 
 import logging
 import os
+import re
 import sys
+import tempfile
 import traceback
 import warnings
 import weakref
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Optional
 
-from refnet.util import UserError
+from refnet.util import PYTHONS, unsupported
 
-__all__ = ["CallableOptions", "Defun", "build_info", "building", "fast_bfloat16", "tf"]
+__all__ = ["CallableOptions", "Defun", "building", "cuda_of_build", "fast_bfloat16", "tf", "turn_off_tf32"]
 
-_TENSORFLOW_OF_PYTHON = {(3, 6): "1.15.", (3, 7): "1.15.", (3, 8): "1.15.", (3, 14): "2."}
-_UNSUPPORTED = """RefNet runs on Python 3.14 with TensorFlow 2.22, or on Python 3.6 to 3.8 with TensorFlow 1.15.
-This is Python {python}{fault}. In a clone of RefNet, either let make fetch a Python and set up .venv:
-    make demo
-or install RefNet on Python 3.14:
-    python3.14 -m venv .venv-3.14 && .venv-3.14/bin/pip install '.[serve,pretrained]'"""
-
-
-def _unsupported(fault: str = "") -> UserError:
-    return UserError(_UNSUPPORTED.format(python="{}.{}".format(*sys.version_info), fault=fault))
+_VERSION_2 = sys.version_info >= (3, 9)
+_NATIVE_LOG_LINE = re.compile(rb"^(WARNING: All log messages before absl|[IWE]\d{4} ).*\n", re.MULTILINE)
 
 
 def _is_shown(record: logging.LogRecord) -> bool:
@@ -34,28 +28,41 @@ def _is_shown(record: logging.LogRecord) -> bool:
     return record.levelno >= logging.ERROR or not any(name.startswith("refnet.") for name in callers)
 
 
-if sys.version_info[:2] not in _TENSORFLOW_OF_PYTHON:
-    raise _unsupported()
-if "tensorflow" not in sys.modules:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+@contextmanager
+def _without_native_log() -> Iterator[None]:
+    """TensorFlow 2's libraries log as they load, before they read their log level. All other output is passed on."""
+    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.write(_NATIVE_LOG_LINE.sub(b"", held.read()))
+
+
+if sys.version_info[:2] not in PYTHONS:
+    raise unsupported()
 for _library in ("tensorflow", "spacy", "tqdm"):
-    if not find_spec(_library):
-        raise _unsupported(f", without {_library}")
+    if _library not in sys.modules and not find_spec(_library):
+        raise unsupported(f", without {_library}")
+
 logging.getLogger("tensorflow").addFilter(_is_shown)
-try:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+with warnings.catch_warnings(), ExitStack() as _quiet:
+    warnings.simplefilter("ignore")
+    if "tensorflow" not in sys.modules and os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0" and _VERSION_2:
+        _quiet.enter_context(_without_native_log())
+    try:
         import tensorflow.compat.v1 as tf
         from tensorflow.core.protobuf.config_pb2 import CallableOptions
         from tensorflow.python.framework.function import Defun
         from tensorflow.python.ops import control_flow_util
         from tensorflow.python.platform import build_info
-except Exception as error:  # a numpy or protobuf of the wrong release can raise anything
-    raise _unsupported(f", where TensorFlow cannot be imported ({error})") from None
-if not tf.__version__.startswith(_TENSORFLOW_OF_PYTHON[sys.version_info[:2]]):
-    raise _unsupported(f", with TensorFlow {tf.__version__}")
+    except Exception as error:  # a numpy or protobuf of the wrong release can raise anything
+        raise unsupported(f", where TensorFlow cannot be imported ({error})") from None
+if not tf.__version__.startswith("2." if _VERSION_2 else "1.15."):
+    raise unsupported(f", with TensorFlow {tf.__version__}")
 
-_VERSION_2 = tf.__version__.startswith("2.")
 _our_graphs: "weakref.WeakSet[Any]" = weakref.WeakSet()
 if _VERSION_2:
     # TensorFlow's own switch is one for the whole process. Every loop, cond and TensorArray asks this function instead.
@@ -79,3 +86,21 @@ def fast_bfloat16() -> bool:
     from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
     return IsMklEnabled() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+
+
+def cuda_of_build() -> Optional[int]:
+    """The major version of CUDA that TensorFlow was built for: None for a CPU build, and 0 if it does not say."""
+    if _VERSION_2:  # only the C headers of 2.22 name the version
+        return 12 if build_info.build_info.get("is_cuda_build") else None
+    return (
+        int(getattr(build_info, "cuda_version_number", "").partition(".")[0] or 0) if build_info.is_cuda_build else None
+    )
+
+
+def turn_off_tf32() -> None:
+    """Stops a GPU rounding the inputs of float32 products to 10 bits. TensorFlow has one switch for the whole process.
+
+    Of the builds of 1.15 only NVIDIA's rounds them, which the Dockerfile turns off.
+    """
+    if _VERSION_2:
+        tf.config.experimental.enable_tensor_float_32_execution(False)

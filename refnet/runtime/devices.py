@@ -4,35 +4,36 @@ import ctypes
 import os
 from typing import Any, List, NamedTuple, Optional
 
-from refnet.backend import build_info, tf
+from refnet.backend import cuda_of_build, tf, turn_off_tf32
 from refnet.util import UserError
 
-_AMPERE, _HOPPER = 8, 9  # major compute capabilities: the first that CUDA 10 cannot run, and NVIDIA's image's last
+_AMPERE, _HOPPER = 8, 9  # major compute capabilities: the first that CUDA 10 cannot run, and the last with kernels
 _COMPUTE_CAPABILITY_MAJOR = 75  # its CUdevice_attribute
 _NO_FAULT = (0, 34, 100)  # from cuInit: success, a stub of the library, no device
 _OLDEST_DRIVER = {10: 410, 11: 450, 12: 525}  # by major version of CUDA
 
-_BUILD = "docker build -t refnet ."
-_BUILD_NVIDIA = "docker build --build-arg BASE=nvcr.io/nvidia/tensorflow:23.03-tf1-py3 -t refnet ."
+_WITH_CUDA = """install RefNet on Python 3.14 with CUDA's libraries, or build the image that has them:
+    pip install '.[cuda]'
+    docker build --build-arg BASE=python:3.14-slim -t refnet ."""
 USE_THE_CPU = "To run on the CPU, leave out --gpus, or set CUDA_VISIBLE_DEVICES=-1."
 _TOO_NEW = """this TensorFlow was built for CUDA 10, which hangs or gives wrong numbers on the {name}.
-Build the image for newer GPUs:
-    {build}
+To use it, {advice}
 {cpu}"""
 _OLD_DRIVER = """the driver of the {name} is too old for this TensorFlow, which was built for CUDA {cuda}.
-Install NVIDIA's driver {needed} or later. On a data-centre GPU, NVIDIA's image can also make up for an old driver:
+Install NVIDIA's driver {needed} or later.
+On a data-centre GPU, an image on NVIDIA's base can also make up for an old driver:
     docker run ... --entrypoint /opt/nvidia/nvidia_entrypoint.sh refnet refnet --mode=...
 {cpu}"""
-_CPU_BUILD = """The {name} is not used: this is TensorFlow's CPU build, which pip and make install.
-To use it, build the image and run that with --gpus all:
-    {build}
+_CPU_BUILD = """The {name} is not used: this is TensorFlow's CPU build.
+To use it, {advice}
 CUDA_VISIBLE_DEVICES=-1 turns this warning off."""
 _PASSED_OVER = """The {name} is not used: TensorFlow lacks one of CUDA's libraries, or finds the GPU too old.
-TF_CPP_MIN_LOG_LEVEL=0 shows which. The image has the libraries:
-    {build}"""
+TF_CPP_MIN_LOG_LEVEL=0 shows which, and CUDA_VISIBLE_DEVICES=-1 turns this warning off.
+If it is a library, {advice}"""
 _DRIVER_FAULT = """No GPU is used: NVIDIA's driver did not start (CUDA error {code}).
 Check that nvidia-smi works; a driver that has been updated needs a reboot."""
-_AFTER_HOPPER = """The {name} is newer than any TensorFlow 1.15: it may take minutes to start, or fail.
+_AFTER_HOPPER = """The {name} is newer than any GPU that this TensorFlow has kernels for.
+It may take minutes to start, or fail.
 Check its numbers with tests/golden_tiny.py before you rely on them."""
 
 
@@ -75,36 +76,34 @@ def _cuda_of_driver() -> int:
     return version.value // 1000
 
 
-def _cuda_of_build() -> int:
-    """The major version of CUDA that TensorFlow was built for, or 0 if it does not say."""
-    return int(getattr(build_info, "cuda_version_number", "").partition(".")[0] or 0)
-
-
 def choose_gpu(ordinal: Optional[int] = None) -> Optional[Gpu]:
     """The given GPU, else the first, if TensorFlow is to try one. Refuses one on which it would go wrong."""
-    gpus = visible_gpus() if build_info.is_cuda_build else []
+    cuda = cuda_of_build()
+    gpus = [] if cuda is None else visible_gpus()
     if not gpus:
         return None
     if (ordinal or 0) >= len(gpus):
         raise UserError(f"this machine has more workers than visible GPUs ({len(gpus)}). Start one worker for each GPU")
-    gpu, cuda = gpus[ordinal or 0], _cuda_of_build()
+    gpu = gpus[ordinal or 0]
     if cuda == 10 and gpu.generation >= _AMPERE:
-        raise UserError(_TOO_NEW.format(name=gpu.name, build=_BUILD_NVIDIA, cpu=USE_THE_CPU))
+        raise UserError(_TOO_NEW.format(name=gpu.name, advice=_WITH_CUDA, cpu=USE_THE_CPU))
     if cuda in _OLDEST_DRIVER and _cuda_of_driver() < cuda:
         raise UserError(_OLD_DRIVER.format(name=gpu.name, cuda=cuda, needed=_OLDEST_DRIVER[cuda], cpu=USE_THE_CPU))
     return gpu
 
 
 def confined_to(gpu: Optional[Gpu]) -> tf.ConfigProto:
-    """Options under which a session opens no other GPU.
+    """Options under which a session opens no other GPU. That GPU is set to compute in full float32.
 
-    Even a session that computes on the CPU needs them: TensorFlow's XLA devices ignore `device_count` and open every
-    GPU that is not ruled out here. They also fail on a listed GPU that does not exist, so without one none is listed.
+    Even a session that computes on the CPU needs them: 1.15's XLA devices ignore `device_count` and open every GPU
+    that is not ruled out here. They also fail on a listed GPU that does not exist, so without one none is listed.
     """
     config = tf.ConfigProto()
     config.gpu_options.allow_growth = True
     if gpu:
         config.gpu_options.visible_device_list = str(gpu.ordinal)
+        if gpu.generation >= _AMPERE:
+            turn_off_tf32()
     return config
 
 
@@ -114,8 +113,8 @@ def device_warning(used: Optional[Gpu]) -> Optional[str]:
         return _AFTER_HOPPER.format(name=used.name) if used.generation > _HOPPER else None
     gpus = visible_gpus()
     if gpus:
-        reason = _PASSED_OVER if build_info.is_cuda_build else _CPU_BUILD
-        return reason.format(name=gpus[0].name, build=_BUILD_NVIDIA if gpus[0].generation >= _AMPERE else _BUILD)
+        reason = _CPU_BUILD if cuda_of_build() is None else _PASSED_OVER
+        return reason.format(name=gpus[0].name, advice=_WITH_CUDA)
     driver = _driver()
     code = driver.cuInit(0) if driver else 0
     return None if code in _NO_FAULT else _DRIVER_FAULT.format(code=code)

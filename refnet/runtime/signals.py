@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Callable, ContextManager, Iterator, List
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -31,9 +32,9 @@ def _raise(number: int, _: Any) -> None:
     raise Stopped(number)
 
 
-def _exit(number: int, _: Any) -> None:
+def _exit(number: int, _: Any, stderr: int = 2) -> None:
     with suppress(OSError):
-        os.write(2, b"Stopped.\n")
+        os.write(stderr, b"Stopped.\n")
     os._exit(128 + number)
 
 
@@ -42,9 +43,11 @@ def stopping_by_exception() -> ContextManager[None]:
     return _handled_by(_raise)
 
 
-def stopping_at_once() -> ContextManager[None]:
-    """In this block a signal ends the process."""
-    return _handled_by(_exit)
+@contextmanager
+def stopping_at_once() -> Iterator[None]:
+    """In this block a signal ends the process. It says so even while TensorFlow's import has stderr diverted."""
+    with open(os.dup(2), "wb") as stderr, _handled_by(partial(_exit, stderr=stderr.fileno())):
+        yield
 
 
 @contextmanager

@@ -16,7 +16,8 @@ class Summaries:
     def add(self, group: str, values: Mapping[str, Any], step: int) -> None:
         """Writes the values that are fractional numbers, as `group/name`."""
         if self._writer is None:
-            self._writer = tf.summary.FileWriter(self._folder)
+            with tf.Graph().as_default():  # it refuses to open in eager mode
+                self._writer = tf.summary.FileWriter(self._folder)
             # TensorBoard drops what it has for later steps, which a resumed run is about to repeat.
             self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), step + (group != "train"))
         numbers = {f"{group}/{name}": value for name, value in values.items() if isinstance(value, float)}

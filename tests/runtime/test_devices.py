@@ -50,7 +50,7 @@ class Driver:
 def machine(monkeypatch, caplog):
     """Sets up a machine, and returns the list that will hold the options of each session opened on it."""
 
-    def set_up(*gpus, cuda="12.1", driver=12010, status=0, usable=True):
+    def set_up(*gpus, cuda=12, driver=12010, status=0, usable=True):
         configs = []
 
         def session(config, graph=None):
@@ -58,8 +58,7 @@ def machine(monkeypatch, caplog):
             kinds = ["CPU", "GPU"] if gpus and cuda and usable and not status else ["CPU"]
             return SimpleNamespace(list_devices=lambda: [SimpleNamespace(device_type=kind) for kind in kinds])
 
-        build = {"is_cuda_build": True, "cuda_version_number": cuda} if cuda else {"is_cuda_build": False}
-        monkeypatch.setattr(devices, "build_info", SimpleNamespace(**build))
+        monkeypatch.setattr(devices, "cuda_of_build", lambda: cuda)
         monkeypatch.setattr(devices.ctypes, "CDLL", lambda name: Driver(gpus, driver, status))
         monkeypatch.setattr(tf, "Session", session)
         return configs
@@ -77,7 +76,7 @@ def listed(configs):
 
 @pytest.mark.parametrize(
     "gpu, cuda, driver",
-    [(V100, "10.0", 10000), (V100, "10", 12040), (A100, "12.1", 12000), (H100, "12.1", 13000)],
+    [(V100, 10, 10000), (V100, 10, 12040), (A100, 12, 12000), (H100, 12, 13000)],
 )
 def test_every_session_of_a_process_opens_only_the_first_gpu(machine, caplog, gpu, cuda, driver):
     configs = machine(gpu, B200, cuda=cuda, driver=driver)
@@ -85,6 +84,31 @@ def test_every_session_of_a_process_opens_only_the_first_gpu(machine, caplog, gp
     new_session()
     assert listed(configs) == ["0", "0"]
     assert caplog.messages == [f"Device: GPU 0 ({gpu[0]})"]
+
+
+@pytest.mark.parametrize(
+    "version_2, build, cuda",
+    [
+        (False, {"is_cuda_build": False}, None),
+        (False, {"is_cuda_build": True, "cuda_version_number": "10.0"}, 10),
+        (False, {"is_cuda_build": True}, 0),
+        (True, {"build_info": {"is_cuda_build": False}}, None),
+        (True, {"build_info": {"is_cuda_build": True}}, 12),
+    ],
+)
+def test_each_tensorflow_tells_its_cuda_in_its_own_way(monkeypatch, version_2, build, cuda):
+    monkeypatch.setattr(backend, "_VERSION_2", version_2)
+    monkeypatch.setattr(backend, "build_info", SimpleNamespace(**build))
+    assert backend.cuda_of_build() == cuda
+
+
+@pytest.mark.skipif(not backend._VERSION_2, reason="TensorFlow 1.15 has no TF32")
+@pytest.mark.parametrize("gpus, left_on", [([], True), ([V100], True), ([A100], False)])
+def test_tf32_is_turned_off_only_where_it_would_round_our_products(machine, gpus, left_on):
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    machine(*gpus)
+    new_session()
+    assert tf.config.experimental.tensor_float_32_execution_enabled() == left_on
 
 
 def test_writing_a_checkpoint_opens_no_other_gpu(machine, monkeypatch, tmp_path):
@@ -111,7 +135,7 @@ def test_without_a_gpu_none_is_listed_and_nothing_is_wrong(machine, caplog, stat
 
 
 @pytest.mark.parametrize("hidden", ["", "-1"])
-@pytest.mark.parametrize("trouble", [{"cuda": None}, {"cuda": "10.0"}, {"driver": 11040}, {"status": MISMATCH}])
+@pytest.mark.parametrize("trouble", [{"cuda": None}, {"cuda": 10}, {"driver": 11040}, {"status": MISMATCH}])
 def test_hidden_gpus_get_no_warning(machine, monkeypatch, caplog, hidden, trouble):
     configs = machine(A100, **trouble)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", hidden)
@@ -123,9 +147,9 @@ def test_hidden_gpus_get_no_warning(machine, monkeypatch, caplog, hidden, troubl
 @pytest.mark.parametrize(
     "gpu, trouble, device, words",
     [
-        (V100, {"cuda": None}, "CPU", ["V100", "CPU build", "docker build -t refnet ."]),
-        (A100, {"cuda": None}, "CPU", ["A100", "CPU build", "BASE=nvcr.io"]),
-        (V100, {"cuda": "10.0", "usable": False}, "CPU", ["V100", "libraries", "TF_CPP_MIN_LOG_LEVEL=0"]),
+        (A100, {"cuda": None}, "CPU", ["A100", "CPU build", "'.[cuda]'", "BASE=python:3.14"]),
+        (A100, {"usable": False}, "CPU", ["A100", "libraries", "'.[cuda]'"]),
+        (V100, {"cuda": 10, "usable": False}, "CPU", ["V100", "libraries", "TF_CPP_MIN_LOG_LEVEL=0"]),
         (A100, {"status": MISMATCH}, "CPU", ["CUDA error 803", "nvidia-smi"]),
         (B200, {}, "GPU 0 (B200)", ["B200 is newer", "golden_tiny.py"]),
     ],
@@ -142,7 +166,7 @@ def test_trouble_with_a_gpu_is_explained_once(machine, caplog, gpu, trouble, dev
 
 @pytest.mark.parametrize(
     "trouble, advice",
-    [({"cuda": "10.0"}, "--build-arg BASE=nvcr.io"), ({"driver": 11080}, "driver 525 or later.*nvidia_entrypoint.sh")],
+    [({"cuda": 10}, "--build-arg BASE=python:3.14"), ({"driver": 11080}, "driver 525 or later.*nvidia_entrypoint.sh")],
 )
 def test_a_gpu_that_would_go_wrong_is_refused_before_a_session_opens(machine, trouble, advice):
     configs = machine(A100, **trouble)
