@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Builds the real Dockerfile on a local stand-in for its base (Debian, Python 3.6, the CPU's TensorFlow)
-# and runs the product through the image's entry point. It needs root, buildah and debootstrap, but no
-# registry, Docker engine or GPU. Usage: test-image.sh PYTHON3.6
+# Builds the real Dockerfile on a local stand-in for its base (Debian, with Python 3.6 and the CPU's TensorFlow or
+# with a bare Python 3.14) and runs the product through the image's entry point. It needs root, buildah and
+# debootstrap, but no registry, Docker engine or GPU. Usage: test-image.sh PYTHON
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 python_home=$("$1" -c 'import sys; print(sys.base_prefix)')
+bare=$("$1" -c 'import sys; print(sys.version_info >= (3, 14))')
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export BUILDAH_ISOLATION=chroot
@@ -23,12 +24,14 @@ folder=$python_home
 while [ "$folder" != / ]; do chmod a+rx "$files$folder" && folder=$(dirname "$folder"); done
 cp /etc/ssl/certs/ca-certificates.crt "$files/etc/ssl/certs/"
 buildah config --env "PATH=$python_home/bin:/usr/sbin:/usr/bin" --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt "$base"
-buildah run "$base" python3 -m pip install --quiet pip==20.2.4
-# shellcheck disable=SC2046
-buildah run "$base" python3 -m pip install --quiet --no-cache-dir --prefer-binary \
-  $(grep -E '^(tensorflow|numpy|protobuf)' "$root/requirements.txt" | cut -d';' -f1)
 installed() { buildah run "$1" sh -c "stat -c '%n %Y' $python_home/lib/*/site-packages/tensorflow-* $python_home/lib/*/site-packages/numpy-*"; }
-before=$(installed "$base")
+if [ "$bare" = False ]; then
+  buildah run "$base" python3 -m pip install --quiet pip==20.2.4
+  # shellcheck disable=SC2046
+  buildah run "$base" python3 -m pip install --quiet --no-cache-dir --prefer-binary \
+    $(grep -E '^(tensorflow|numpy|protobuf).*python_version <' "$root/requirements.txt" | cut -d';' -f1)
+  before=$(installed "$base")
+fi
 # Extra indexes, in both of the places that can set one. They are folders, so that no host is ever asked.
 mkdir -p "$files"/indexes/{gone.ngc.nvidia.com,own-in-file,own-in-variable}
 printf '[global]\nextra-index-url =\n  file:///indexes/gone.ngc.nvidia.com\n  file:///indexes/own-in-file\n' >"$files/etc/pip.conf"
@@ -42,7 +45,11 @@ indexes=$(grep 'Looking in indexes' "$work/build.log")
 [[ $indexes != *nvidia* ]] || { echo "the build asked NVIDIA's index"; exit 1; }
 [[ $indexes = *own-in-file* && $indexes = *own-in-variable* ]] || { echo "the build lost a user's index"; exit 1; }
 container=$(buildah from --pull-never localhost/refnet)
-[ "$(installed "$container")" = "$before" ] || { echo "the base's TensorFlow or numpy was replaced"; exit 1; }
+if [ "$bare" = True ]; then
+  buildah run "$container" python3 -m pip show --quiet nvidia-cublas-cu12
+else
+  [ "$(installed "$container")" = "$before" ] || { echo "the base's TensorFlow or numpy was replaced"; exit 1; }
+fi
 entry=$(buildah inspect --type image --format '{{index .OCIv1.Config.Entrypoint 0}}' localhost/refnet)
 
 echo "== Train, stop as process 1, resume and decode, as another user, in a mounted folder"
@@ -70,6 +77,7 @@ in_image "$entry" --mode=decode --output_dir=résultats
 grep -q café "$data/résultats/output.jsonl"
 in_image python3 /opt/refnet/tests/golden_tiny.py
 in_image python3 -c 'import cheroot.wsgi, huggingface_hub'
+in_image sh -c 'mkdir -p ~/.cache/huggingface/hub'
 
 echo "== The same with a pretrained encoder"
 in_image "$entry" "${train[@]}" --exp_name=read --pretrained_encoder=/opt/refnet/tests/tiny_bert --max_steps=4
