@@ -10,7 +10,7 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 UTIL = runpy.run_path(str(HERE / "util.py"))
 if sys.version_info[:2] not in UTIL["PYTHONS"]:  # pip's own refusal would not say what to do
-    sys.exit(str(UTIL["unsupported"]()))
+    raise UTIL["unsupported"]()
 
 
 def requirements(name: str) -> List[str]:

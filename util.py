@@ -30,9 +30,13 @@ class UserError(Exception):
     """A mistake that the user can put right. The message names the cause."""
 
 
+class _Unsupported(SystemExit, UserError):
+    """If nothing catches it, Python prints the message without a traceback."""
+
+
 def unsupported(fault: str = "") -> UserError:
     """The one message for a Python on which RefNet cannot run."""
-    return UserError(
+    return _Unsupported(
         "RefNet needs Python 3.14 with TensorFlow 2.22, or Python 3.6 to 3.8 with TensorFlow 1.15.\n"
         f"This is Python {sys.version_info[0]}.{sys.version_info[1]}{fault}.\n"
         "In a clone of RefNet, this fetches a Python if need be, sets up .venv and runs the demo:\n"

@@ -92,9 +92,8 @@ def cuda_of_build() -> Optional[int]:
     """The major version of CUDA that TensorFlow was built for: None for a CPU build, and 0 if it does not say."""
     if _VERSION_2:  # only the C headers of 2.22 name the version
         return 12 if build_info.build_info.get("is_cuda_build") else None
-    return (
-        int(getattr(build_info, "cuda_version_number", "").partition(".")[0] or 0) if build_info.is_cuda_build else None
-    )
+    version = getattr(build_info, "cuda_version_number", "")
+    return int(version.partition(".")[0] or 0) if build_info.is_cuda_build else None
 
 
 def turn_off_tf32() -> None:

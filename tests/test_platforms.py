@@ -17,7 +17,7 @@ from refnet.storage.summaries import Summaries
 tensorflow_2 = pytest.mark.skipif(not backend._VERSION_2, reason="needs TensorFlow 2")
 
 SCRIPT = "import runpy; runpy.run_path('run_summarization.py', run_name='__main__')"
-LOAD = "import refnet\ntry: refnet.load('log/demo')\nexcept refnet.UserError as error: sys.exit(str(error))"
+LOAD = "import refnet; refnet.load('log/demo')"
 SETUP = "import runpy; runpy.run_path('setup.py')"
 NO_LIBRARIES = "sys.path[:] = [path for path in sys.path if 'site-packages' not in path]"
 TINY_MODEL = "sys.path.append('tests'); import golden_tiny; model = golden_tiny.load(); model.respond('a b', 'c')"
@@ -53,6 +53,11 @@ def test_another_python_is_told_what_to_do(entry, minor):
 @pytest.mark.parametrize("entry", [SCRIPT, LOAD], ids=["script", "load"])
 def test_so_is_a_python_without_tensorflow(entry):
     assert_is_the_one_message(python(NO_LIBRARIES, entry), "without tensorflow")
+
+
+def test_a_program_can_catch_that_and_go_on():
+    result = python(NO_LIBRARIES, "import refnet", "try: refnet.load('x')", "except refnet.UserError: print('caught')")
+    assert (result.returncode, result.stdout) == (0, "caught\n")
 
 
 def test_a_tensorflow_that_fails_to_load_gives_its_reason_and_what_it_printed(tmp_path):
