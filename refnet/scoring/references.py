@@ -66,6 +66,8 @@ class MultiReferences:
                 return
             whole.check_size()
             records.update({name: Record(value, f"{path}, id {name[:40]}") for name, value in whole.value.items()})
+        if not records:
+            raise UserError(f"{path} has no records")
         split = tokenize if has_holl_e_ids(records) else own_tokens  # as `prepare` has it
         self._by_id = {name: _references(record, split) for name, record in records.items()}
         answers = {name: list(map(marked, record.texts("responses"))) for name, record in records.items()}

@@ -36,6 +36,7 @@ def test_predictions_take_the_best_reference_and_an_empty_one_declines(questions
 def test_missing_and_unknown_predictions_are_named(questions, tmp_path):
     part, unknown = write_lines(tmp_path / "a.json", [{"e": "blue"}]), write_lines(tmp_path / "b.json", [{"x": ""}])
     assert "No score counts the 4 questions" in succeeds("score", data_path=part, multi_ref_path=questions).out
+    assert "has no records" in fails("score", data_path=part, multi_ref_path=write_lines(tmp_path / "empty.json", []))
     assert "no references for the example 'x'" in fails("score", data_path=unknown, multi_ref_path=questions)
 
 
