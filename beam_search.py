@@ -17,13 +17,14 @@ import numpy as np
 from refnet.backend import tf
 from refnet.batcher import Batch
 from refnet.corpus.subsequences import ngrams
-from refnet.corpus.vocabulary import START, STOP
+from refnet.corpus.vocabulary import PAD, START, STOP, UNK
 from refnet.hybrid_decoder import COPY, PREDICT, REFER, Decision
 from refnet.model import Encoded, Model
 from refnet.settings import Settings
 from refnet.span_choice import FLOOR, Band, Spans
 
 _LOOP_RUN = 4  # the run of tokens that `avoid_loops` does not let come twice
+_NO_WORDS = frozenset([UNK, PAD, START])  # the paper writes them; in a user's own conversation they are never written
 
 
 class Action(NamedTuple):
@@ -115,6 +116,7 @@ class Beam:
         self._can_quote = (
             settings.parts.spans and settings.actions != "generate" and bool(batch.examples[row].background)
         )
+        self._never = _NO_WORDS if batch.examples[row].is_own else frozenset()
         self._only_quotes = settings.actions == "quote"
         self._min_length = max(settings.min_dec_steps, self._only_quotes)
         self._max_length = settings.max_dec_steps if settings.parts.words else 1  # without a decoder, one span is all
@@ -135,13 +137,11 @@ class Beam:
     ) -> List[Offers]:
         """A wide beam weighs both kinds of action. Greedy search, offered both, takes the word if it is likely."""
         if self._settings.beam_size == 1 and spans and words:
-            return [(spans if self._is_unlikely(words.best.actions[-1].certainty) else words).offers()]
+            unlikely = words.best.actions[-1].certainty < self._settings.min_word_probability
+            return [(spans if unlikely else words).offers()]
         if spans or words:
             return [each.offers() for each in (spans, words) if each]
         return [iter([parent.then(Action(STOP, switch, certainty=0), [], _log(0))])]  # all else is ruled out
-
-    def _is_unlikely(self, probability: float) -> bool:
-        return self._settings.beam_size == 1 and probability < self._settings.min_word_probability
 
     def words(self, parent: Hypothesis, switch: np.ndarray, words: np.ndarray, *parts: np.ndarray) -> Offers:
         """The parent's extensions by a word, from the candidates' predicted and copied parts. STOP is the first."""
@@ -149,10 +149,13 @@ class Beam:
         probabilities, may_stop = predicted + copied, len(parent.tokens) >= self._min_length
         if self._only_quotes:  # any word would end it
             probabilities[0] = switch[PREDICT] + switch[COPY]
-        gains, skipped = _log(probabilities) + self._settings.word_reward, set() if may_stop else {STOP}
+        gains, skipped = _log(probabilities) + self._settings.word_reward, {*self._never, *[STOP] * (not may_stop)}
         for index in [0] if self._only_quotes else np.argsort(-probabilities, kind="stable"):
-            if may_stop and self._is_unlikely(probabilities[index]) and parent.has_quoted:
-                index = 0
+            if probabilities[index] < self._settings.min_word_probability:
+                if parent.has_quoted:
+                    index = 0 if may_stop else index
+                elif self._can_quote and self._settings.beam_size > 1:
+                    return  # spans take the place of this word and the rest
             word = int(words[index])
             if word not in skipped and repeats.first([word]) is None:
                 action = Action(word, switch, bool(copied[index] > predicted[index]), float(probabilities[index]))
@@ -223,8 +226,8 @@ def _next_actions(
     wide = settings.beam_size > 1
     writing = [i for i in everyone if wide or not (spans[i] and beams[i].prefers_span(parents[i], switch[i]))]
     if writing and settings.parts.words:
-        # STOP may be ruled out, and so may each word written so far.
-        top = settings.beam_size + 1 + len(parents[0].tokens) * bool(settings.no_repeat_ngram or settings.avoid_loops)
+        repeated = len(parents[0].tokens) * bool(settings.no_repeat_ngram or settings.avoid_loops)
+        top = settings.beam_size + len({STOP, *_NO_WORDS}) + repeated  # all but the first may be ruled out
         for i, *likely in zip(writing, *model.run_word_head(encoded, rows[writing], _take(decision, writing), top)):
             words[i] = _peeked(beams[i].words(parents[i], switch[i], *likely))
 

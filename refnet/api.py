@@ -4,6 +4,7 @@ import math
 import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Deque, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple, Union
@@ -18,6 +19,7 @@ from refnet.corpus.records import Record
 from refnet.data import Example, Examples
 from refnet.losses import Losses
 from refnet.model import Model
+from refnet.passage_choice import from_surest_passages
 from refnet.pretrained.reader import Reader
 from refnet.reader_responses import quoting
 from refnet.responses import Quote, Response, Token, describe
@@ -26,7 +28,7 @@ from refnet.runtime.sessions import refuse_after_fork
 from refnet.settings import Flags, Settings, with_keywords
 from refnet.storage import checkpoints, saved_model, saved_reader
 from refnet.storage.architecture import fitting
-from refnet.util import UserError, cause_of, counted, log
+from refnet.util import UserError, cause_of, log
 
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
@@ -78,17 +80,20 @@ class RefNet:
             for turn in questions(record, self._reading)
         )
         examples = [convert(turn, limit).example for turn in turns]
-        shortened = sum(example.shortened for example in examples)
-        if shortened:
-            log.warning(
-                f"{counted(shortened, 'background')} shortened to the {limit} tokens that best match the context"
-            )
         return [response for _, response in self.answer_all(examples)]
 
     def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
-        """Each example with its response, in their order. Their teacher-forced losses are added to `losses`."""
+        """Each example with its response, in their order. Their teacher-forced losses are added to `losses`.
+
+        An encoder reads several passages of a long document, and the example that comes back has the chosen one.
+        """
         refuse_after_fork()
         self._refuse_if_closed()
+        answer = partial(self._answer_each, losses=losses)
+        encoded = self.settings.pretrained_encoder
+        return from_surest_passages(answer, examples, self.settings) if encoded else answer(examples)
+
+    def _answer_each(self, examples: Examples, losses: Optional[Losses]) -> Iterator[Tuple[Example, Response]]:
         waiting: Dict[int, Tuple[Example, Response]] = {}
         position = 0
         for batch, responses, terms in self._answers(examples, bool(losses)):
@@ -161,9 +166,7 @@ class ReaderAlone(RefNet):
         self.settings, self._reading, self.streams, self._closed = settings, saved.reading, 1, False
         self._head = Reader(saved.encoder, settings)
 
-    def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
-        """Each example with its response, in their order. There are no losses."""
-        refuse_after_fork()
+    def _answer_each(self, examples: Examples, losses: Optional[Losses]) -> Iterator[Tuple[Example, Response]]:
         settings, remaining = self.settings, iter(examples)
         for some in iter(lambda: list(islice(remaining, settings.batch_size)), []):
             try:

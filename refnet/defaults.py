@@ -24,6 +24,7 @@ PRETRAINED_DEFAULTS: Mapping[str, Any] = {
     "span_choice": "best_overlap",
     "min_word_probability": 0.3,
 }
+_MOSTLY = 0.75
 
 
 def first_settings(inherited: Mapping[str, Any], given: Mapping[str, Any], own_data: bool, turns: bool) -> Settings:
@@ -35,3 +36,11 @@ def first_settings(inherited: Mapping[str, Any], given: Mapping[str, Any], own_d
     taken = {name: value for name, value in defaults.items() if name not in given and value == getattr(settings, name)}
     log.info("Defaults: the published code's" + f", but for {reason}: {as_flags(taken)}" * bool(taken))
     return settings
+
+
+def quoting_as_the_data_does(settings: Settings, quoting: int, answers: int) -> Settings:
+    """To quote in place of an unlikely word pays only where most of the right answers quote."""
+    if not settings.min_word_probability or quoting >= _MOSTLY * answers:
+        return settings
+    log.info(f"Only {quoting:,} of {answers:,} responses quote, so --min_word_probability=0")
+    return settings.replace(min_word_probability=0)

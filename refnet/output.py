@@ -7,12 +7,19 @@ from refnet.data import Example
 from refnet.responses import Response
 from refnet.scoring.lines import Line
 from refnet.scoring.references import gold_line
+from refnet.scoring.sentence_baseline import best_sentence
 
 
 def line_of(example: Example, response: Response) -> Line:
     """What the scores read."""
     tokens, spans = response.response.split(), response.spans.split()
     return gold_line(example)._replace(response=tokens, spans=spans, text=response.text, answerable=response.answerable)
+
+
+def sentence_response(example: Example) -> Response:
+    """The sentence baseline's."""
+    tokens, text = best_sentence(example)
+    return Response(text=text, quotes=[], response=tokens, spans=tokens, actions=[], score=0, tokens=[])
 
 
 def is_gold_span_read(example: Example, limit: int) -> bool:

@@ -41,12 +41,12 @@ class Pace:
 class Progress:
     """Counts up to `total`, in a `with` block. It is silent unless our log shows information.
 
-    Work that is not `typical` of the rest gives no time left.
+    A job that is counted in several blocks gives each the same `pace`.
     """
 
-    def __init__(self, name: str, total: Optional[int], unit: str, done: int = 0, typical: bool = True) -> None:
-        self._name, self._total, self._unit, self._done, self._typical = name, total, unit, done, typical
-        self._pace, self._last_line = Pace(), time.monotonic()
+    def __init__(self, name: str, total: Optional[int], unit: str, done: int = 0, pace: Optional[Pace] = None) -> None:
+        self._name, self._total, self._unit, self._done = name, total, unit, done
+        self._pace, self._last_line = pace or Pace(), time.monotonic()
         on_terminal = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar = None
         if on_terminal:
@@ -64,7 +64,7 @@ class Progress:
         """Counts work done. With `announce`, a plain line does not wait for its turn."""
         self._done += count
         self._pace.advance(count)
-        left = self._pace.time_for(self._total - self._done) if self._total and self._typical else ""
+        left = self._pace.time_for(self._total - self._done) if self._total else ""
         left, now = left and f"{left} left", time.monotonic()
         if self._bar is not None:
             self._bar.set_postfix_str(", ".join(filter(None, (left, note))), refresh=False)

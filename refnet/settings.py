@@ -64,7 +64,7 @@ _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
 
 def idle_at(beam_size: int) -> Set[str]:
     """The search settings that do nothing at a width."""
-    return {"word_reward", "quote_reward"} if beam_size == 1 else {"span_choice", "min_word_probability"}
+    return {"word_reward", "quote_reward"} if beam_size == 1 else {"span_choice"}
 
 
 class Setting(Generic[T]):

@@ -17,6 +17,7 @@ import refnet
 from helpers import ROOT, fails, named, read_lines, succeeds
 from refnet.api import _even_size
 from refnet.commands import chat
+from refnet.corpus.vocabulary import UNK
 
 BACKGROUND, CONTEXT = "The film is SLOW but the ending is great.", "How was the ending?"
 
@@ -25,8 +26,9 @@ def test_two_models_live_side_by_side(tiny_model):
     other = golden_tiny.load("mlp-plain")
     records = read_lines(golden_tiny.TINY / "examples.jsonl")[:3]
     for model, variant in ((tiny_model, "mlp-matching"), (other, "mlp-plain"), (tiny_model, "mlp-matching")):
-        wanted = [golden["actions"] for golden in golden_tiny.expected(variant)["greedy"][:3]]
-        assert [response.actions for response in model.respond_all(records)] == wanted
+        wanted = [golden["actions"] for golden in golden_tiny.expected(variant)["greedy"]]
+        same = [response.actions == actions for response, actions in zip(model.respond_all(records), wanted)]
+        assert same == [UNK not in actions for actions in wanted[:3]] and any(same)  # raw text gets no [UNK]
 
 
 def test_quotes_point_into_the_background(tiny_model):

@@ -14,7 +14,7 @@ LAYERS = [
     "web",
     "api",
     "storage",
-    "output reader_responses",
+    "output passage_choice reader_responses",
     "responses scoring",
     "beam_search span_choice",
     "model pretrained",

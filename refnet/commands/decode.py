@@ -92,8 +92,9 @@ class Decoding(NamedTuple):
 
     def _trained_on(self, dataset: Dataset) -> Optional[Set[int]]:
         """The positions of the turns that were also in training, if the training data is known."""
+        experiment = self.saved.experiment
         try:
-            return also_in_training(dataset, self.saved.experiment.training_set()) if self.saved.experiment else None
+            return also_in_training(dataset, Dataset([experiment.data.file("train.bin")])) if experiment else None
         except UserError as error:  # a model needs no training data to answer
             log.warning(f"Not counting the turns that were also in training, since {error}")
             return None
@@ -114,6 +115,7 @@ class Decoding(NamedTuple):
             if scores and training_known:
                 scores.setdefault("also_in_training", 0)
             how = {"checkpoint": str(self.saved.checkpoint), "search": self.settings.values(_DECODING)}
+            how.update({"reader": self.saved.checkpoint} if isinstance(self.saved, SavedReader) else {})
             report.finish(scores, {**how, "input": [str(path) for path in self.files]})
         evaluation.warn_if_useless(scores)
         if scores:

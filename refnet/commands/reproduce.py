@@ -1,25 +1,23 @@
 """Train, decode and compare a grid of models and seeds."""
 
 import json
-import time
+import logging
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
-
-from tqdm import tqdm
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
 
 from refnet.commands import compare, train
 from refnet.commands.decode import Decoding
 from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
 from refnet.data import Dataset, Example
-from refnet.output import Decoded
+from refnet.output import Decoded, sentence_response
 from refnet.pretrained.files import CONFIG, has_head
 from refnet.pretrained.store import remembering
-from refnet.responses import Response
+from refnet.progress import Pace
 from refnet.runtime.workers import Workers
 from refnet.scoring import comparison, published, tables
 from refnet.scoring.references import MultiReferences, multi_references
-from refnet.scoring.sentence_baseline import best_sentence
 from refnet.settings import Flags, Settings
 from refnet.storage import results
 from refnet.storage.experiment import Experiment, sole_trainer
@@ -32,7 +30,6 @@ from refnet.storage.retention import unscored_steps
 from refnet.storage.schedule import is_finished, last_step
 from refnet.util import UserError, counted, log, read_json
 
-_TIMED_STEPS = 5
 _OUR_VERSIONS = "The baselines are our versions of those models, built from RefNet's parts, not their authors' code."
 
 
@@ -45,18 +42,19 @@ class Row(NamedTuple):
 
 
 class _Clock:
-    """Says how long training has to go, once it has timed a few steps of a run."""
+    """Says once how long training has to go, when a run has found its pace."""
 
     def __init__(self, steps_left: int) -> None:
         self._steps_left = steps_left
-        self._times: List[float] = []
+        self._pace: Optional[Pace] = None  # from the first step on
 
     def __call__(self) -> None:
-        self._times.append(time.monotonic())
-        if len(self._times) == _TIMED_STEPS + 1:
-            seconds = (self._times[-1] - self._times[0]) / _TIMED_STEPS
-            left = tqdm.format_interval(seconds * max(self._steps_left - len(self._times), 0))
-            log.info(f"Time left: about {left} for all runs at this one's {seconds:.2f} s a step, and their validation")
+        self._pace, self._steps_left = self._pace or Pace(), self._steps_left - 1
+        self._pace.advance()
+        left = self._steps_left > 0 and self._pace.time_for(self._steps_left)
+        if left:
+            log.info(f"Time left: about {left} for all runs at this one's pace, and their validation")
+            self._steps_left = 0
 
 
 def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
@@ -83,7 +81,7 @@ def _train(grid: Grid) -> None:
     for number, run in enumerate(grid.runs):
         flags = grid.flags("train", run)
         with sole_trainer(flags.root):
-            experiment = open_for_training(flags)
+            experiment = open_for_training(flags, grid.encoder())
             waiting = unscored_steps(experiment) and experiment.data.split("val")
             if waiting or not is_finished(experiment, max(experiment.steps(), default=0)):
                 log.info(f"\nRun {number + 1} of {len(grid.runs)}: {flags.root}")
@@ -92,9 +90,7 @@ def _train(grid: Grid) -> None:
 
 
 def _sentence_line(example: Example) -> str:
-    tokens, text = best_sentence(example)
-    response = Response(text=text, quotes=[], response=tokens, spans=tokens, actions=[], score=0, tokens=[])
-    return json.dumps(Decoded(example, response, scores={}).fields(n_best=False)) + "\n"
+    return json.dumps(Decoded(example, sentence_response(example), scores={}).fields(n_best=False)) + "\n"
 
 
 def _sentence_baseline(grid: Grid, background: str) -> Path:
@@ -181,6 +177,24 @@ def _table(grid: Grid, rows: Sequence[Row], flags: Flags, multi: Optional[MultiR
     return read_json(folder / compare.TABLE, {"rows": [dict], "scores": [str], "notes": [str]})
 
 
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Every run and every decode would repeat what is amiss with the data."""
+    said: Set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.levelno != logging.WARNING or record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@_each_warning_once()
 def run(flags: Flags) -> None:
     grid, multi = Grid(flags), multi_references(flags.multi_ref_path)
     for model in grid.models:

@@ -14,7 +14,7 @@ from refnet.data import Dataset
 from refnet.model import Model, NotFinite, Weights
 from refnet.pretrained.reader import Reader
 from refnet.pretrained.store import remembering
-from refnet.progress import Progress
+from refnet.progress import Pace, Progress
 from refnet.runtime.signals import STOP_SIGNALS, stopping_afterwards
 from refnet.runtime.workers import Workers
 from refnet.settings import Flags
@@ -56,12 +56,9 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
     """The training loop, from the newest checkpoint to the experiment's goal."""
     settings, leads, last = experiment.settings, workers.rank == 0, last_step(experiment)
     vocab, dataset = experiment.data.vocab(settings.vocab_size), _examples(experiment)
-    val, reader = (
-        experiment.data.split("val"),
-        Reader.of_experiment(experiment.data.encoder_files(), settings, workers.gpu),
-    )
+    reader = Reader.of_experiment(experiment.data.encoder_files(), settings, workers.gpu)
     first_step, model = _resumed(experiment, workers, reader)
-    step = first_step
+    step, val = first_step, experiment.data.split("val")
     validator = Validator(experiment, [val], reader) if val and flags.validate and leads else None
 
     with ExitStack() as stack:
@@ -72,6 +69,7 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
                 reader.read_ahead(dataset)
         if model:
             stack.callback(model.session.close)
+        pace = Pace()
         while True:
             if validator and validator.is_on_other_data():
                 log.warning("Leaving validation to --mode=eval, which has scored this experiment on other data.")
@@ -87,7 +85,7 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
             saved = asked = started = time.monotonic()
             with ExitStack() as this_epoch:
                 signals = this_epoch.enter_context(stopping_afterwards()) if leads else []
-                with Progress(f"Epoch {epoch + 1}", last, "step", step) as progress:
+                with Progress(f"Epoch {epoch + 1}", last, "step", step, pace) as progress:
                     for batch in Batcher(dataset, vocab, settings, epoch, skip, reader):
                         waited, step = time.monotonic() - asked, step + 1
                         figures = _train_step(model, batch, step, experiment)
@@ -111,6 +109,7 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
                 )
     if validator:
         validator.warn()
+        validator.compare_with_baseline()
     finished = f"{experiment.root} is finished, at step {step}"
     if step < last:
         log.info(f"{finished}: {settings.patience} epochs brought no better score. Raise --patience to go on.")
@@ -119,7 +118,8 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
 
 
 def _examples(experiment: Experiment) -> Dataset:
-    dataset, had = Dataset([experiment.data.file("train.bin")]), experiment.train_examples
+    dataset = Dataset([experiment.data.file("train.bin"), *experiment.data.added("train")])
+    had = experiment.train_examples
     if len(dataset) != had:
         raise UserError(f"{dataset.paths[0]} has {len(dataset):,} examples, not the {had:,} it had")
     return dataset

@@ -3,12 +3,14 @@
 import math
 import time
 from pathlib import Path
-from typing import Any, Dict, List, Optional, Sequence, Set, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Sequence, Set, Tuple
 
 from refnet.api import RefNet
 from refnet.commands.answering import Evaluation
 from refnet.corpus.tally import Tally
-from refnet.output import Decoded, line_of
+from refnet.data import Dataset
+from refnet.output import line_of, sentence_response
+from refnet.passage_choice import Answered
 from refnet.pretrained.reader import Reader
 from refnet.pretrained.store import remembering
 from refnet.scoring.declining import best_threshold
@@ -18,7 +20,7 @@ from refnet.settings import Flags
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import locate
 from refnet.storage.experiment import Experiment, is_training
-from refnet.storage.history import Entry
+from refnet.storage.history import Entry, deciding_score
 from refnet.storage.prepared import as_dataset
 from refnet.storage.retention import unscored_steps
 from refnet.storage.schedule import steps_per_epoch
@@ -58,7 +60,7 @@ class Validator:
                     self._tally = Tally("val", experiment.settings)
                     with as_dataset(self._files, None, self._tally) as dataset:
                         evaluation = Evaluation(model, dataset)
-                        scores = self._scores(evaluation, model.checkpoint)
+                        scores = self._scores(evaluation, model)
                     added.append(
                         {"epoch": step // steps_per_epoch(experiment), "step": step, **scores, "data": self._digest}
                     )
@@ -75,15 +77,29 @@ class Validator:
         if self._best:
             self._best[0].warn_if_useless(self._best[1])
 
-    def _scores(self, evaluation: Evaluation, checkpoint: Path) -> Dict[str, Any]:
-        answers = list(evaluation)
+    def compare_with_baseline(self) -> None:
+        """Gives the best epoch's score beside that of a baseline which learns nothing."""
+        history = self._experiment.history
+        for best in [entry for entry in history.entries() if entry["step"] == history.best_steps()[0]]:
+            name = deciding_score(best)
+            with as_dataset(self._files, None, Tally("val", self._experiment.settings)) as dataset:
+                theirs = _scores_of(line_of(example, sentence_response(example)) for example in dataset).get(name) or 0
+            ours = best.get(name) or 0
+            log.info(
+                f"Best validation {title(name)}: {ours:.2f}, in epoch {best['epoch']}. The sentence baseline, which "
+                f"learns nothing, has {theirs:.2f}" + ", so this model is no better" * (ours <= theirs)
+            )
+
+    def _scores(self, evaluation: Evaluation, model: RefNet) -> Dict[str, Any]:
+        answers = [(example, response) for example, response, _ in evaluation]
         scores = evaluation.scores()
         if not scores:
             raise UserError(f"{self._files[0]} has no responses to validate against")
-        if self._experiment.settings.answerability and "answer_f1" in scores:
-            scores.update(_scores_at_best_threshold(answers))
-            checkpoints.write_threshold(checkpoint, scores["min_confidence"])
-        return scores
+        if self._experiment.settings.answerability:
+            borrowed = model.answer_all(Dataset(self._experiment.data.added("val")))
+            scores.update(_scores_at_best_threshold(answers, list(borrowed)))
+            checkpoints.write_threshold(model.checkpoint, scores["min_confidence"])
+        return {**scores, "any_length": True} if self._experiment.any_length else scores
 
     def _load(self, step: int) -> Optional[RefNet]:
         experiment, checkpoint = self._experiment, self._experiment.checkpoint(step)
@@ -100,17 +116,25 @@ class Validator:
             return None
 
 
-def _scores_at_best_threshold(answers: Sequence[Decoded]) -> Dict[str, Any]:
-    """The `min_confidence` that gives the best `answer_f1`, and the scores there."""
+def _lines(answers: Iterable[Answered], threshold: float = 0) -> List[Line]:
+    return [line_of(example, response.at_threshold(threshold)) for example, response in answers]
 
-    def lines(threshold: float) -> List[Line]:
-        return [line_of(example, response.at_threshold(threshold)) for example, response, _ in answers]
 
-    gains = [(answer_score(no) or 0) - (answer_score(yes) or 0) for yes, no in zip(lines(0), lines(math.inf))]
-    threshold, scorer = best_threshold([answer.response.confidence for answer in answers], gains), Scorer()
-    for line in lines(threshold):
+def _scores_of(lines: Iterable[Line]) -> Dict[str, Any]:
+    scorer = Scorer()
+    for line in lines:
         scorer.add(line)
-    return {**scorer.scores(), "min_confidence": threshold}
+    return scorer.scores()
+
+
+def _scores_at_best_threshold(answers: Sequence[Answered], borrowed: Sequence[Answered]) -> Dict[str, Any]:
+    """The `min_confidence` that gives the best `answer_f1` with the borrowed questions, and the scores without them."""
+    both = [*answers, *borrowed]
+    gains = [
+        (answer_score(no) or 0) - (answer_score(yes) or 0) for yes, no in zip(_lines(both), _lines(both, math.inf))
+    ]
+    threshold = best_threshold([response.confidence for _, response in both], gains)
+    return {**_scores_of(_lines(answers, threshold)), "min_confidence": threshold}
 
 
 def summary(entry: Entry) -> str:

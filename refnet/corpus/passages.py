@@ -23,12 +23,13 @@ def passages(example: Example, most: int = READ, training: bool = False) -> List
     own, ranked = _own(example), _ranked(example)
     chosen = ranked[:most] if not training or own in ranked[:most] else [*ranked[: most - 1], own]
     found = [_reading(example, passage) for passage in chosen]
-    return [_unanswerable(each) if training and each.b_start < 0 else each for each in found]
+    return [unanswerable(each) if training and each.b_start < 0 else each for each in found]
 
 
-def _unanswerable(example: Example) -> Example:
+def unanswerable(example: Example) -> Example:
+    """The example without its answer, and marked as having none."""
     nothing = {name: getattr(Example("", [], []), name) for name in _ANSWER}
-    return example._replace(**nothing)._replace(answerable=False)
+    return example._replace(**nothing)._replace(answerable=False, b_start=-1, b_end=-1)
 
 
 def _own(example: Example) -> Passage:

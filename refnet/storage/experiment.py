@@ -15,7 +15,7 @@ from refnet.storage.own_data import OwnData
 from refnet.storage.ownership import refuse_unless_free
 from refnet.util import UserError, abridged, is_locked, locked, log, read_json, remove, write_json
 
-FORMAT = 2
+FORMAT = 3
 DATA_DIR, TRAIN_DIR = "data", "train"
 _RECORD = "experiment.json"
 _SHAPE = {"train_examples": int, "settings": dict, "sources": dict, "files?": dict}
@@ -39,6 +39,7 @@ class Experiment(NamedTuple):
     train_examples: int
     origin: Origin
     data: OwnData
+    any_length: bool = False  # whether its best epoch is picked by a score that works for short answers too
 
     @staticmethod
     def exists(root: Path) -> bool:
@@ -60,7 +61,8 @@ class Experiment(NamedTuple):
             settings = Settings().replace(**record["settings"])
         except UserError as error:
             raise UserError(f"{root / _RECORD} is damaged: {error}") from None
-        return cls(root, settings, record["train_examples"], origin, OwnData(root / DATA_DIR, record.get("files")))
+        data = OwnData(root / DATA_DIR, record.get("files"))
+        return cls(root, settings, record["train_examples"], origin, data, bool(record.get("any_length")))
 
     def save(self) -> None:
         """Writes the record that makes the folder an experiment."""
@@ -70,7 +72,9 @@ class Experiment(NamedTuple):
         if self.data.fingerprints is None:  # it stays what it was
             record.update(format=1, settings=self.settings.given)
         else:
-            record.update(files=self.data.fingerprints, settings=self.settings.values(RECORDED))
+            record.update(
+                files=self.data.fingerprints, settings=self.settings.values(RECORDED), any_length=self.any_length
+            )
         write_json(self.root / _RECORD, record)
 
     @property

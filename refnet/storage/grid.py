@@ -5,12 +5,13 @@ from typing import Any, Dict, List, NamedTuple, Optional
 
 from refnet.corpus.turns import DEFAULT_BACKGROUND
 from refnet.data import Dataset
+from refnet.pretrained import files as encoder_files
 from refnet.settings import MODELS, Flags, Settings
 from refnet.storage import prepared
 from refnet.storage.data_files import VOCAB, DataFiles, locate, read_manifest
 from refnet.storage.experiment import Experiment
 from refnet.storage.schedule import last_step
-from refnet.util import UserError, read_json, write_json
+from refnet.util import UserError, digest, read_json, write_json
 
 _RECORD = "reproduce.json"
 _GOAL = ("epoch_num", "max_steps")
@@ -42,6 +43,14 @@ def _choices(flags: Flags, several: str, one: str) -> List[Any]:
         raise UserError(f"--{several} takes {allowed}, between commas, not {getattr(flags, several)!r}") from None
 
 
+def _is_moved_encoder(name: str, experiment: Experiment) -> bool:
+    """Whether a name other than the one that the experiment records stands for the same files."""
+    if experiment.settings.pretrained_encoder in ("", name) or not name:
+        return False
+    kept, found = experiment.data.encoder_files(), encoder_files.find(name)
+    return all(file in kept and digest([path]) == digest([kept[file]]) for file, path in found.items())
+
+
 class Grid:
     """The runs that a command line asks for. Making it writes nothing."""
 
@@ -57,14 +66,23 @@ class Grid:
         self.runs = [Run(b, model, seed) for b in self.backgrounds for model in self.models for seed in self.seeds]
         self.settings = self._shared_settings()
 
+    def _trained(self) -> List[Experiment]:
+        found = (Experiment.open(root) for root in sorted(self.root.glob("*-seed*")) if Experiment.exists(root))
+        return [experiment for experiment in found if experiment.steps()]
+
+    def encoder(self) -> Dict[str, Path]:
+        """The files that its first run with an encoder keeps. Later runs take these, whatever became of the source."""
+        return next(filter(None, (experiment.data.encoder_files() for experiment in self._trained())), {})
+
     def _shared_settings(self) -> Dict[str, Any]:
         """Runs that are added later take the settings of those that are there, or the table would mislead."""
         given = {
             name: value for name, value in self._flags.settings_for("train").items() if name not in ("model", "seed")
         }
-        found = (Experiment.open(root) for root in sorted(self.root.glob("*-seed*")) if Experiment.exists(root))
-        trained = [experiment for experiment in found if experiment.steps()]
+        trained = self._trained()
         for experiment in trained:
+            if _is_moved_encoder(given.get("pretrained_encoder", ""), experiment):
+                given["pretrained_encoder"] = experiment.settings.pretrained_encoder
             experiment.refuse_other_settings(given, adjustable=(*_GOAL, "patience"))
             goal = experiment.settings.replace(**{name: given[name] for name in _GOAL if name in given})
             if last_step(experiment._replace(settings=goal)) < experiment.steps()[-1]:

@@ -11,12 +11,15 @@ _SHAPE = {"epochs": [{"epoch": int, "step": int, "data": str, "bleu?": float, "r
 
 
 def deciding_score(entry: Entry) -> str:
-    """The score that picks the best epoch: `answer_f1` for a model that may decline, and else BLEU."""
-    return "answer_f1" if "min_confidence" in entry else "bleu"
+    """The score that picks the best epoch. BLEU needs four words in a row, so it does not work at `any_length`."""
+    any_length = entry.get("any_length")
+    if "answer_f1" in entry and (any_length or "min_confidence" in entry):
+        return "answer_f1"
+    return "rouge_l" if any_length else "bleu"
 
 
 def _merit(entry: Entry) -> Tuple[float, float]:
-    """BLEU is 0 until four words in a row are right, so ROUGE-L breaks a tie."""
+    """ROUGE-L breaks a tie."""
     return entry.get(deciding_score(entry)) or 0, entry.get("rouge_l") or 0
 
 

@@ -1,36 +1,43 @@
 """Makes an experiment from what was given to `train`, or checks that against the experiment already there."""
 
+import os
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Mapping, Optional
 
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
+from refnet.corpus.unanswerable import asks_for_quotes, borrowed, wrong_passages
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
-from refnet.data import Dataset
-from refnet.defaults import first_settings
+from refnet.data import Dataset, write_examples
+from refnet.defaults import first_settings, quoting_as_the_data_does
 from refnet.pretrained import files as encoder_files
 from refnet.pretrained.pieces import refuse_unknown_text
 from refnet.settings import ADJUSTABLE, ARCHITECTURE, DATA, Flags, Settings, with_role
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import VOCAB, WHOLE, DataFiles, locate
 from refnet.storage.experiment import DATA_DIR, Experiment, Origin, start_afresh
-from refnet.storage.own_data import ENCODER_DIR, INITIAL_WEIGHTS, OwnData
+from refnet.storage.own_data import ADDED_DIR, ENCODER_DIR, INITIAL_WEIGHTS, OwnData
 from refnet.storage.prepared import copy_files, copy_prepared, default_limit, prepare
 from refnet.storage.retention import is_untrained
 from refnet.storage.saved_model import SavedModel
-from refnet.util import UserError, counted, is_within, log
+from refnet.util import UserError, counted, is_within, log, remove
 
 _FEW_TURNS = 500
 
 
-def open_for_training(flags: Flags) -> Experiment:
-    """Call it as the sole trainer. An experiment with nothing to lose yet is made anew."""
+def open_for_training(flags: Flags, kept_encoder: Optional[Mapping[str, Path]] = None) -> Experiment:
+    """Call it as the sole trainer. An experiment with nothing to lose yet is made anew.
+
+    `kept_encoder` is another experiment's copy of the encoder that the flags name.
+    """
     if not Experiment.exists(flags.root):
-        return _create(flags)
+        return _create(flags, kept_encoder or {})
     experiment = Experiment.open(flags.root)
     if is_untrained(experiment) and flags.data_path and not is_within(flags.data_path, experiment.data.folder):
         log.info("%s has no checkpoint yet, so it is made anew from this command.", flags.root)
-        return _create(flags)
+        return _create(flags, kept_encoder or {})
     resumed = _resumed(experiment, flags)
     if resumed.settings.values(ADJUSTABLE) != experiment.settings.values(ADJUSTABLE):
         resumed.save()
@@ -74,7 +81,7 @@ def _refuse_idle_patience(settings: Settings, folder: Path) -> None:
         raise UserError("--patience watches the validation scores, and the data has no validation split")
 
 
-def _create(flags: Flags) -> Experiment:
+def _create(flags: Flags, kept_encoder: Mapping[str, Path]) -> Experiment:
     root, folder = flags.root, flags.root / DATA_DIR
     if not flags.data_path:
         raise UserError(f"there is no experiment in {root} to resume: give --data_path to start one")
@@ -87,7 +94,8 @@ def _create(flags: Flags) -> Experiment:
         warn_if_unsorted(vocab_path, 0 if parent else settings.vocab_size)
     elif not data.raw:
         raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
-    encoder = (parent and parent.encoder) or _checked_encoder(settings)
+    kept_encoder = ((parent and parent.encoder) or kept_encoder) if settings.pretrained_encoder else {}
+    encoder = kept_encoder or _checked_encoder(settings)
     for path in filter(None, (data.path, vocab_path, flags.init_from, *encoder.values())):
         if is_within(path, folder):
             raise UserError(f"{folder} is where the experiment keeps its own copies: move {path} elsewhere")
@@ -98,10 +106,8 @@ def _create(flags: Flags) -> Experiment:
     train = prepare(data, folder, background, settings) if data.raw else copy_prepared(data, folder, settings)
     if "max_con_enc_steps" not in flags.settings and not (parent and settings.position_bias):
         settings = settings.replace(max_con_enc_steps=train.fit_context())
-    for name, path in encoder.items():
-        copy_files([path], folder / ENCODER_DIR / name)
-    if encoder and not (parent and parent.encoder):
-        (folder / ENCODER_DIR / encoder_files.AS_WRITTEN).touch()
+    if encoder:
+        _keep_encoder(encoder, folder / ENCODER_DIR, shared=bool(kept_encoder))
     if vocab_path:
         copy_files([vocab_path], folder / VOCAB)
     if parent:
@@ -118,9 +124,13 @@ def _create(flags: Flags) -> Experiment:
             f"The model can learn little from {counted(train.kept, 'turn')}: it takes a thousand or two{advice}"
         )
 
-    answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable > 0)
+    if "min_word_probability" not in flags.settings:
+        settings = quoting_as_the_data_does(settings, train.spans, train.kept - train.unanswerable)
+    may_add = encoder and data.is_own() and flags.settings.get("answerability", True)
+    added = _add_unanswerable(folder) if may_add else 0
+    answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable + added > 0)
     settings = settings.replace(vocab_size=len(vocab), answerability=answerability)
-    experiment = Experiment(root, settings, train.kept, origin, OwnData.of(folder))
+    experiment = Experiment(root, settings, train.kept + added, origin, OwnData.of(folder), any_length=data.is_own())
     experiment.save()
     return experiment
 
@@ -144,6 +154,38 @@ def _first_settings(flags: Flags, data: DataFiles, parent: Optional[SavedModel])
 
 def _checked_encoder(settings: Settings) -> Mapping[str, Path]:
     return encoder_files.find(settings.pretrained_encoder) if settings.pretrained_encoder else {}
+
+
+def _keep_encoder(files: Mapping[str, Path], folder: Path, shared: bool) -> None:
+    """Another experiment's files never change, so they are `shared` by hard links, where the file system has them."""
+    folder.mkdir(exist_ok=True)
+    for name, path in files.items():
+        with suppress(OSError):
+            if shared:
+                os.link(path, folder / name)
+        if not (folder / name).exists():
+            copy_files([path], folder / name)
+    if not shared:
+        (folder / encoder_files.AS_WRITTEN).touch()
+
+
+def _add_unanswerable(folder: Path) -> int:
+    """Writes the turns from which an encoder's model learns where there is no answer. Returns training's number."""
+    train, added = Dataset([folder / "train.bin"]), folder / ADDED_DIR
+    lends = asks_for_quotes(train)
+    added.mkdir(exist_ok=True)
+    count = write_examples(added / "train.bin", chain(borrowed(train) if lends else (), wrong_passages(train)))
+    if lends and (folder / "val.bin").exists():
+        write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"])))
+    remove([path for path in added.iterdir() if not path.stat().st_size])
+    log.info(
+        "The turns are questions with quoted answers, so those of other documents are borrowed to teach declining"
+        if lends
+        else "The turns are not just questions with quoted answers, so none are borrowed to teach declining"
+    )
+    if count:
+        log.info(f"Training has {counted(count, 'more turn')} without an answer: borrowed, or about a wrong passage")
+    return count
 
 
 def _check_fit(data: DataFiles, train: Tally, vocab: Vocab, settings: Settings) -> None:

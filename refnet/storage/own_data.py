@@ -1,13 +1,14 @@
 """An experiment's own copy of its data, and whether that is still what it was made with."""
 
 from pathlib import Path
-from typing import Dict, Mapping, NamedTuple, Optional
+from typing import Dict, List, Mapping, NamedTuple, Optional
 
 from refnet.corpus.vocabulary import Vocab
 from refnet.storage.data_files import MANIFEST, VOCAB
 from refnet.util import UserError, digest
 
 INITIAL_WEIGHTS, ENCODER_DIR = "initial.ckpt", "encoder"
+ADDED_DIR = "added"  # turns without an answer that were made from each split
 
 
 class OwnData(NamedTuple):
@@ -33,6 +34,10 @@ class OwnData(NamedTuple):
         """The checked file of a split, if it has that split."""
         name += ".bin"
         return self.file(name) if name in (self.fingerprints or ()) or (self.folder / name).exists() else None
+
+    def added(self, name: str) -> List[Path]:
+        """The checked file of the turns that were added to a split, if any were."""
+        return list(filter(None, [self.split(f"{ADDED_DIR}/{name}")]))
 
     def encoder_files(self) -> Dict[str, Path]:
         """The checked files of its pretrained encoder, by their names, if it has one."""

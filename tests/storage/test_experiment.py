@@ -56,7 +56,7 @@ def test_eval_scores_what_is_missing_on_the_same_data_only(experiment):
 
 
 def test_a_newer_format_is_refused(experiment):
-    write_json(experiment / "experiment.json", {"format": 3})
+    write_json(experiment / "experiment.json", {"format": 4})
     assert "newer version" in fails("decode", **named(experiment))
 
 

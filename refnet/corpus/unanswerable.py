@@ -1,0 +1,59 @@
+"""Turns without an answer that any data gives for free: a question asked of another document, or of a wrong passage."""
+
+import random
+import re
+from typing import Dict, Iterator, List, Optional, Set
+
+from refnet.corpus.examples import context_tokens
+from refnet.corpus.passages import passages, unanswerable
+from refnet.corpus.ranking import topic_words
+from refnet.data import Example, Examples
+
+_QUESTION = re.compile(r"[?\uff1f]|^\W*(?:wh(?:at|o|om|ose|en|ere|ich|y)|how|is|are|can|do|does|did|should)\b", re.I)
+_LEAST_QUESTIONS, _LEAST_QUOTED = 0.8, 0.9  # shares of the turns, and of the answers
+_TURNS_FOR_EACH = 4  # borrowed question
+_DRAWS = 8
+
+
+def asks_for_quotes(examples: Examples) -> bool:
+    """Whether the turns are questions that the document answers. In other talk, any turn has a response."""
+    questions = answers = quoted = 0
+    for example in examples:
+        questions += bool(example.turns and _QUESTION.search(example.turns[-1]))
+        answers += bool(example.response)
+        quoted += example.b_start >= 0
+    return questions >= _LEAST_QUESTIONS * len(examples) and quoted >= _LEAST_QUOTED * answers > 0
+
+
+def _lendable(examples: Examples) -> List[str]:
+    """First questions that are about their own document. One that is asked of several, as "Who won?" is, fits any."""
+    documents: Dict[str, Set[int]] = {}
+    for example in examples:
+        if len(example.turns) == 1 and example.response and topic_words(example.turns[0]) & topic_words(example.text):
+            documents.setdefault(example.turns[0], set()).add(hash(example.text))
+    asked_later = {example.turns[-1] for example in examples if len(example.turns) > 1}
+    return [question for question in documents if len(documents[question]) == 1 and question not in asked_later]
+
+
+def borrowed(examples: Examples) -> Iterator[Example]:
+    """Some of the conversations with another's question as the last turn. Their document has few of its words."""
+    questions, rng = _lendable(examples), random.Random(0)
+
+    def foreign_to(example: Example) -> Optional[str]:
+        there, drawn = topic_words(example.text), rng.choices(questions, k=_DRAWS)
+        return next((each for each in drawn if 2 * len(topic_words(each) & there) < len(topic_words(each))), None)
+
+    for example in examples if questions else ():
+        question = foreign_to(example) if rng.randrange(_TURNS_FOR_EACH) == 0 else None
+        if question:
+            turns = [*example.turns[:-1], question]
+            asked = example._replace(turns=turns, context=context_tokens(turns), other_passages=())
+            yield unanswerable(asked._replace(example_id=f"{example.example_id} (borrowed question)"))
+
+
+def wrong_passages(examples: Examples) -> Iterator[Example]:
+    """For each answer in a long document, the best passage that does not hold it."""
+    for example in examples:
+        wrong = [each for each in passages(example, training=True) if each.answerable is False]
+        if wrong and example.b_start >= 0:
+            yield wrong[0]._replace(example_id=f"{example.example_id} (wrong passage)")

@@ -1,0 +1,44 @@
+"""Answers about a long document: its best few passages are each answered, and one of the responses is kept."""
+
+import math
+from itertools import islice
+from typing import Callable, Iterator, Sequence, Tuple
+
+from refnet.corpus.passages import passages
+from refnet.data import Example, Examples
+from refnet.responses import Response
+from refnet.settings import Settings
+
+Answered = Tuple[Example, Response]
+_MATCH_WEIGHT = 1.0  # of a passage's match with the conversation, against the log-odds of its response's confidence
+_BATCHES_AT_ONCE = 20
+
+
+def from_surest_passages(
+    answer: Callable[[Examples], Iterator[Answered]], examples: Examples, settings: Settings
+) -> Iterator[Answered]:
+    """Each example as it reads its chosen passage, with the response from there."""
+    remaining = iter(examples)
+    while True:
+        groups = [passages(example) for example in islice(remaining, _BATCHES_AT_ONCE * settings.batch_size)]
+        if not groups:
+            return
+        # Only the best passage keeps its labels, so that the losses count each example once.
+        answers = answer([each for best, *others in groups for each in (best, *map(_unlabelled, others))])
+        for group in groups:
+            yield surest([(passage, next(answers)[1]) for passage in group], settings)
+
+
+def _unlabelled(example: Example) -> Example:
+    return example._replace(response=None, answerable=None, b_start=-1, b_end=-1, r_start=-1, r_end=-1)
+
+
+def surest(answers: Sequence[Answered], settings: Settings) -> Answered:
+    """Of the passages that hold an answer, the one with most merit; if none does, the first."""
+    least = settings.min_confidence or 0.5 * settings.answerability
+
+    def merit(answered: Answered) -> float:
+        confidence = min(max(answered[1].confidence, 1e-6), 1 - 1e-6)
+        return math.log(confidence / (1 - confidence)) + _MATCH_WEIGHT * answered[0].passage_score
+
+    return max((each for each in answers if each[1].confidence >= least), key=merit, default=answers[0])

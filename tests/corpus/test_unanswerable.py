@@ -1,0 +1,55 @@
+import pytest
+
+from refnet.corpus.examples import convert
+from refnet.corpus.invented import corpus
+from refnet.corpus.turns import Turn
+from refnet.corpus.unanswerable import asks_for_quotes, borrowed, wrong_passages
+
+THINGS = [first + second for first in ("bal", "dor", "fim", "gus", "hep") for second in ("ak", "om", "ul", "ix")] * 2
+
+
+def fact(thing):
+    return f"The {thing} is kept in a wooden box under the stairs."
+
+
+def asked(thing, question="Where is the {} kept?", response=None, background=None):
+    turn = Turn("", background or fact(thing), [question.format(thing)], response or fact(thing), thing)
+    return convert(turn, 20, training=True).example
+
+
+@pytest.mark.parametrize(
+    "changes, expected",
+    [
+        ({}, True),
+        ({"question": "where is it"}, True),
+        ({"question": "I lost my {}."}, False),
+        ({"response": "Oh!"}, False),
+    ],
+)
+def test_only_questions_with_quoted_answers_lend(changes, expected):
+    assert asks_for_quotes([asked(thing, **changes) for thing in THINGS]) is expected
+
+
+def test_a_borrowed_question_is_about_another_document_and_has_no_answer():
+    added = list(borrowed([asked(thing, "Where is the {}?") for thing in THINGS]))
+    assert 4 <= len(added) <= 16
+    for example in added:
+        assert example.context[3] in THINGS and example.context[3] not in example.background
+        assert (example.answerable, example.response, example.b_start, example.training_flaw()) == (
+            False,
+            None,
+            -1,
+            None,
+        )
+
+
+def test_questions_that_fit_every_document_are_not_borrowed():
+    turns = corpus({"train": 100})["train"]
+    examples = [convert(Turn("", t["background"], t["context"], t["response"], span=t["span"]), 300)[0] for t in turns]
+    assert asks_for_quotes(examples) and not list(borrowed(examples))
+
+
+def test_a_long_document_gives_one_wrong_passage_for_each_answer():
+    long = "\n\n".join(map(fact, THINGS[:20]))
+    (wrong,) = wrong_passages([asked("gusom", background=long), asked("gusom")])
+    assert wrong.answerable is False and "gusom" in wrong.context and "gusom" not in wrong.background
