@@ -32,7 +32,7 @@ class ReaderSettings(Settings):
         idle = [f"--{name}" for name in values if name not in _DEFAULTS and values[name] != getattr(self, name)]
         if idle:
             raise UserError(f"--reader does not use {', '.join(idle)}, which only a trained model has")
-        return ReaderSettings(**{**vars(self), **values})
+        return ReaderSettings(**{**self.given, **values})
 
 
 class SavedReader(NamedTuple):

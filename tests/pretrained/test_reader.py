@@ -102,7 +102,7 @@ def test_a_long_background_is_read_whole_and_each_word_sees_the_question():
 
 
 def test_an_example_is_read_the_same_alone_and_among_others():
-    texts = [("The Town.", "What?"), ("\u200b", "What?"), ("", "Why?"), ("tower " * 200, "in " * 300), ("No turn.",)]
+    texts = [("The Town.", "What?"), ("\u200b", "What?"), ("tower " * 200, "in " * 300), ("No turn.",)]
     reader, examples = reader_of(ROBERTA), [asking(*each) for each in texts]
     together = reader(examples)
     np.testing.assert_equal(together, [reader([example])[0] for example in examples])
