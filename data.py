@@ -97,10 +97,13 @@ def serialize(example: Example) -> bytes:
             features[name] = [json.dumps(value, ensure_ascii=False)]
         elif value or (name == "answerable" and value is not None):
             features[name] = value if name in _LISTS else [value if isinstance(value, str) else str(int(value))]
-    message = tf.train.Example()
-    for name, texts in features.items():
-        message.features.feature[name].bytes_list.value.extend(text.encode("utf-8") for text in texts)
-    return bytes(message.SerializeToString(deterministic=True))
+    # Releases of protobuf sort a map's keys differently. Joining maps of one key gives the same bytes with any.
+    entries = []
+    for name in sorted(features):
+        entry = tf.train.Features()
+        entry.feature[name].bytes_list.value.extend(text.encode("utf-8") for text in features[name])
+        entries.append(entry.SerializeToString())
+    return bytes(tf.train.BytesList(value=[b"".join(entries)]).SerializeToString())  # field 1, as in an Example
 
 
 def parse(payload: bytes) -> Example:

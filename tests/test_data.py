@@ -17,6 +17,12 @@ def test_reads_the_published_format():
         assert line == {name: " ".join(v) if isinstance(v, list) else str(v) for name, v in fields.items()}
 
 
+def test_records_have_the_same_bytes_on_both_platforms(tmp_path):
+    stored = TINY.with_name("format_2") / "prepared" / "val.bin"  # written with TensorFlow 1.15
+    write_examples(tmp_path / "again.bin", Dataset([stored]))
+    assert (tmp_path / "again.bin").read_bytes() == stored.read_bytes()
+
+
 @given(st.text(), tokens, tokens, st.none() | st.booleans(), st.text(), st.lists(st.text(), min_size=1))
 def test_records_round_trip(name, words, response, answerable, source, texts):
     example = Example(
