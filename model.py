@@ -10,7 +10,7 @@ from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence,
 import numpy as np
 
 from refnet import losses
-from refnet.backend import tf
+from refnet.backend import building, tf
 from refnet.batcher import Batch, Labels, Read, Text
 from refnet.hybrid_decoder import Decision, first_state, hybrid_decoder, likely_words, memory_of, point, step
 from refnet.network.encoder import embed, encode
@@ -49,7 +49,7 @@ class Model:
         self.settings, self._training, self._workers = settings, training, workers or Workers()
         refuse_after_fork()
         self.session = new_session(self._workers.gpu)
-        with self.session.graph.as_default():
+        with building(self.session.graph):
             self._inputs = _placeholders(read)
             self.build_graph()
 

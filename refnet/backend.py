@@ -16,7 +16,7 @@ from typing import Any, Iterator, Optional
 
 from refnet.util import PYTHONS, unsupported
 
-__all__ = ["CallableOptions", "Defun", "building", "cuda_of_build", "fast_bfloat16", "tf", "turn_off_tf32"]
+__all__ = ["CallableOptions", "building", "cuda_of_build", "fast_bfloat16", "tf", "turn_off_tf32"]
 
 _VERSION_2 = sys.version_info >= (3, 9)
 _NATIVE_LOG_LINE = re.compile(rb"^(WARNING: All log messages before absl|[IWE]\d{4} ).*\n", re.MULTILINE)
@@ -55,7 +55,6 @@ with warnings.catch_warnings(), ExitStack() as _quiet:
     try:
         import tensorflow.compat.v1 as tf
         from tensorflow.core.protobuf.config_pb2 import CallableOptions
-        from tensorflow.python.framework.function import Defun
         from tensorflow.python.ops import control_flow_util
         from tensorflow.python.platform import build_info
     except Exception as error:  # a numpy or protobuf of the wrong release can raise anything

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 import golden_tiny
 from helpers import SMALL, named, succeeds, write_lines
-from refnet.backend import tf
+from refnet.backend import building, tf
 from refnet.corpus.invented import corpus
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -50,6 +50,6 @@ def experiment(_two_epochs, tmp_path):
 
 @pytest.fixture
 def graph():
-    with tf.Graph().as_default():
+    with building(tf.Graph()):
         tf.set_random_seed(0)
         yield

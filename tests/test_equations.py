@@ -5,7 +5,7 @@ import pytest
 
 import literal
 from golden_tiny import EXAMPLES, close
-from refnet.backend import tf
+from refnet.backend import building, tf
 from refnet.batcher import Batch
 from refnet.corpus.vocabulary import START
 from refnet.model import Model
@@ -27,7 +27,7 @@ def case(request, tiny_model):
     model.set_weights(weights)
     batch = Batch(EXAMPLES, tiny_model.vocab, settings)
     background, context, *_ = batch.arrays
-    with tf.Graph().as_default(), tf.Session() as session:
+    with building(tf.Graph()), tf.Session() as session:
         with tf.variable_scope("seq2seq", reuse=tf.AUTO_REUSE, use_resource=False):
             encoding = encode(*tf.nest.map_structure(tf.constant, (background, context)), None, tf.identity, settings)
         ((m, _), (q, _)), (c, h) = session.run(encoding, {v: weights[v.op.name] for v in tf.global_variables()})

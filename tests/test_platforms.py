@@ -12,6 +12,8 @@ import pytest
 from helpers import ROOT
 from refnet import backend
 from refnet.backend import building, tf
+from refnet.batcher import Read
+from refnet.model import Model
 from refnet.storage.summaries import Summaries
 
 tensorflow_2 = pytest.mark.skipif(not backend._VERSION_2, reason="needs TensorFlow 2")
@@ -113,6 +115,25 @@ def test_only_our_graph_gets_the_loops_of_tensorflow_1():
         assert {"StatelessWhile", "StatelessIf", "TensorListReserve"} <= host.submit(control_flow, tf.Graph()).result()
         kinds = control_flow(ours)
     assert {"NextIteration", "TensorArrayV3"} <= kinds and "StatelessIf" not in kinds
+
+
+@pytest.mark.skipif(not (backend._VERSION_2 and backend.cuda_of_build()), reason="needs TensorFlow 2's GPU kernels")
+@pytest.mark.parametrize("training", [True, False])
+def test_every_op_but_the_step_counters_has_a_gpu_kernel(tiny_model, monkeypatch, training):
+    from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+    def has_kernel(op):
+        def allows(constraint):
+            given, allowed = op.node_def.attr[constraint.name], set(constraint.allowed_values.list.type)
+            return not allowed or allowed.issuperset(given.list.type or [given.type])
+
+        return any(k.device_type in ("GPU", "DEFAULT") and all(map(allows, k.constraint)) for k in kernels[op.type])
+
+    monkeypatch.setattr("refnet.model.on_gpu", lambda _: True)
+    settings = tiny_model.settings.replace(answerability=True, dropout=0.1)
+    ops = Model(settings, training, read=Read(8, 8, 3)).session.graph.get_operations()
+    kernels = {kind: get_registered_kernels_for_op(kind).kernel for kind in {op.type for op in ops}}
+    assert [op.name for op in ops if not has_kernel(op) and op.outputs[0].dtype.name != "int32_ref"] == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of the CPU's features")
