@@ -1,6 +1,5 @@
-"""A pretrained encoder over many texts, beside transformers if installed: `python -m benchmarks.encoder [NAME]`."""
+"""A pretrained encoder over many texts, beside transformers if installed."""
 
-import sys
 import time
 from importlib.util import find_spec
 from typing import Any, Callable, Dict, Iterator, List, Tuple
@@ -14,11 +13,9 @@ from refnet.corpus.turns import Reading
 from refnet.data import Example
 from refnet.pretrained.files import CONFIG, find
 from refnet.pretrained.reader import Reader
-from refnet.runtime.allocator import keep_freed_memory
 from refnet.runtime.cores import cores
 from refnet.settings import Settings
 
-MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _TEXTS, _TOWNS_PER_TEXT = 16, 3  # about 200 pieces each
 _ROUNDS, _BATCH = 3, 8
 
@@ -62,14 +59,3 @@ def seconds_per_text(name: str) -> Iterator[Tuple[str, float]]:
             run()
             times[side].append(time.perf_counter() - started)
     return ((side, min(seconds) / len(examples)) for side, seconds in times.items())
-
-
-def main() -> None:
-    keep_freed_memory()
-    for name in sys.argv[1:] or [MINILM]:
-        for side, seconds in seconds_per_text(name):
-            print(f"{name}, {side}: {1000 * seconds:.0f} ms a text")
-
-
-if __name__ == "__main__":
-    main()

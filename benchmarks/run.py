@@ -10,12 +10,13 @@ from typing import Any, Dict, Optional, Sequence, Tuple
 import numpy as np
 
 import refnet
-from benchmarks import clients, generated, step
+from benchmarks import clients, encoder, generated, step
 from benchmarks.generated import HOLL_E, RESPONSE_TOKENS
 from benchmarks.measure import Run, command, forward_flops, matmul_rate
 from refnet.backend import tf
 from refnet.commands.demo import SETTINGS as DEMO
 from refnet.corpus.invented import as_lines
+from refnet.pretrained.files import RECOMMENDED_READER
 from refnet.storage.experiment import Experiment
 
 SHORT, LONG, BRIEF = 256, 1200, 40  # background tokens, at most
@@ -89,6 +90,14 @@ class Bench:
         self.show(f"one response, {name}", np.mean(seconds[1:]), None)
 
 
+def bench_main(bench: Bench) -> None:
+    """The four times that matter most."""
+    paper = bench.train("paper", 7)
+    bench.train("small", 30, **SMALL)
+    bench.decode("paper", paper, 0.063)
+    bench.respond("paper", [(r["mixed"], r["context"]) for r in generated.records(21, SHORT)], **REAL_LENGTH)
+
+
 def bench_prepare(bench: Bench) -> None:
     for scale in (0.05, 1):
         bench.data(scale, SHORT)
@@ -126,8 +135,6 @@ def bench_decode(bench: Bench) -> None:
         bench.decode(model, bench.train(model, 6, model=model), 0.05)
     bench.decode("Luong", bench.train("Luong", 4, attention="luong"), 0.05)
     bench.decode("mixed-long", bench.train("mixed-long", 3, 0.005, LONG), 0.005, LONG)
-
-    bench.respond("paper", [(r["mixed"], r["context"]) for r in generated.records(21, SHORT)], **REAL_LENGTH)
 
     named = {"log_root": bench.folder, "exp_name": "one epoch"}
     command("train", data_path=bench.data(0.05, BRIEF), epoch_num=1, validate=False, **named, **DEMO_SIZES)
@@ -174,6 +181,35 @@ def bench_pretrained(bench: Bench) -> None:
     bench.respond("pretrained", [(turn["background"], turn["context"]) for turn in turns[:21]])
 
 
+def bench_encoder(bench: Bench) -> None:
+    """It downloads both encoders."""
+    for name, label in ((ENCODER, "MiniLM"), (RECOMMENDED_READER, "RoBERTa")):
+        for side, seconds in encoder.seconds_per_text(name):
+            bench.show(f"a text, {label}, {side}", seconds, None)
+
+
+def bench_long(bench: Bench) -> None:
+    """Later questions about one document, which the first has cut and indexed. It downloads the reader."""
+    bench.train("small", 30, **SMALL)
+    models = {
+        "small": refnet.load(bench.folder / "small", **REAL_LENGTH),
+        "reader": refnet.load(reader=RECOMMENDED_READER),
+    }
+    turns = generated.towns(1000, per_background=2)
+    for name, model in models.items():
+        for paragraphs in (1, 30, 1000):
+            document, seconds = "\n\n".join(turn["background"] for turn in turns[:paragraphs]), []
+            for turn in turns[:9]:
+                started = time.perf_counter()
+                model.respond(document, turn["context"])
+                seconds.append(time.perf_counter() - started)
+            note = f"the first took {seconds[0]:.2f} s"
+            bench.show(
+                f"one response, {name}, {len(document.split()):,} words", float(np.median(seconds[1:])), None, note=note
+            )
+        model.close()
+
+
 def bench_ops(_: Bench) -> None:
     for name, count in step.op_counts():
         print(f"{'ops in ' + name:49}{count:9,}", flush=True)
@@ -187,6 +223,7 @@ def bench_scale(bench: Bench) -> None:
 
 
 GROUPS = {
+    "main": bench_main,
     "prepare": bench_prepare,
     "train": bench_train,
     "decode": bench_decode,
@@ -194,6 +231,8 @@ GROUPS = {
     "compare": bench_compare,
     "serve": bench_serve,
     "pretrained": bench_pretrained,
+    "encoder": bench_encoder,
+    "long": bench_long,
     "ops": bench_ops,
     "scale": bench_scale,
 }

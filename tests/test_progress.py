@@ -1,5 +1,6 @@
 import logging
 import re
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -10,8 +11,10 @@ from refnet.progress import Progress
 
 def estimates(seconds, monkeypatch, caplog, **options):
     """For each step that gives a time left, its ratio to the true one. The clock is made up."""
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(progress, "time", clock)
+    if progress.time is time:
+        monkeypatch.setattr(progress, "time", SimpleNamespace(now=0, monotonic=lambda: progress.time.now))
+    clock = progress.time
+    caplog.clear()
     with caplog.at_level(logging.INFO, "refnet"), Progress("Work", len(seconds), "step", **options) as work:
         for taken in seconds:
             clock.now += taken
@@ -30,5 +33,7 @@ def test_the_time_left_is_within_a_factor_of_two_whenever_it_is_shown(seconds, m
     assert len(ratios) > len(seconds) / 3 and 0.5 <= min(ratios) <= max(ratios) <= 2
 
 
-def test_work_that_is_unlike_the_rest_gives_no_time_left(monkeypatch, caplog):
-    assert not estimates([1] * 50, monkeypatch, caplog, typical=False) and len(caplog.messages) == 50
+def test_short_epochs_that_share_a_pace_give_a_time_left(monkeypatch, caplog):
+    assert not estimates([0.1] * 10, monkeypatch, caplog)
+    pace = progress.Pace()
+    assert [bool(estimates([0.1] * 10, monkeypatch, caplog, pace=pace)) for _ in range(4)][::3] == [False, True]

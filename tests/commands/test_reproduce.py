@@ -13,7 +13,7 @@ def names(root):
 def test_a_grid_is_trained_once_and_can_be_widened(raw, tmp_path):
     flags, root = {"data_path": raw, "log_root": tmp_path}, tmp_path / "refnet"
     first = succeeds("reproduce", epoch_num=2, **SMALL, **flags)
-    assert first.err.startswith("Plan: ") and "Time left: " in first.err and "Published" not in first.out
+    assert first.err.startswith("Plan: ") and "Published" not in first.out
     variants = ["refnet, only quoting", "refnet, only generating", "refnet, the paper's start", "sentence baseline"]
     assert names(root) == ["refnet", *variants]
 
