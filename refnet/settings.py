@@ -44,9 +44,15 @@ MODELS = {
 
 # For each part, the settings that a model without it skips, and the values that say so.
 _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
-    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
+    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False, "coverage": False},
     "matching": {"matching_layer": False},
-    "words": {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
+    "words": {
+        "attention": "additive",
+        "position_bias": False,
+        "coverage": False,
+        "same_start": False,
+        "avoid_loops": False,
+    },
     "spans": {
         "widen_spans": False,
         "multi_hop_span_pre_mode": "mlp",
@@ -58,7 +64,7 @@ _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
 
 def idle_at(beam_size: int) -> Set[str]:
     """The search settings that do nothing at a width."""
-    return {"word_reward", "quote_reward"} if beam_size == 1 else {"span_choice", "min_word_probability"}
+    return {"word_reward", "quote_reward"} if beam_size == 1 else {"span_choice"}
 
 
 class Setting(Generic[T]):
@@ -120,7 +126,8 @@ class Settings:
     )
     position_bias = Setting(False, ARCHITECTURE, "give Luong attention a bias for each position", variable="b_alpha")
     overlap_feature = Setting(False, ARCHITECTURE, "mark background words that the context has too", variable="overlap")
-    pretrained_encoder = Setting("", ARCHITECTURE, "read the background with this BERT: a Hub name or a folder")
+    coverage = Setting(False, ARCHITECTURE, "penalise attention that goes back to where it has been", variable="w_c")
+    pretrained_encoder = Setting("", ARCHITECTURE, "read with this encoder: a Hub name or a folder")
     last_turn_alone = Setting(False, ARCHITECTURE, "show that encoder the last turn, not all the context")
     answerability = Setting(
         False, ARCHITECTURE, "learn to decline; on if the data shows when", variable="answerability"
@@ -191,6 +198,8 @@ class Settings:
             raise UserError("--vocab_size must be 0 or at least 5: it counts the four special tokens")
         if settings.position_bias and settings.attention != "luong":
             raise UserError("--position_bias needs --attention=luong")
+        if settings.coverage and settings.attention != "additive":
+            raise UserError("--coverage needs --attention=additive: Luong's scores have no place for it")
         if settings.last_turn_alone and not settings.pretrained_encoder:
             raise UserError("--last_turn_alone needs --pretrained_encoder")
         if settings.n_best > settings.beam_size:
@@ -227,6 +236,7 @@ class Flags:
     output_dir = _path("where the results go", "prepare decode score compare")
     background = Setting("", COMMAND, f"Holl-E's setting: {', '.join(BACKGROUNDS)}", "prepare train decode reproduce")
     checkpoint = _path("use this .../model.ckpt-STEP, not the best; also --appoint_test", _ANSWER)
+    reader = Setting("", COMMAND, "answer with this question-answering encoder alone: a Hub name or a folder", _ANSWER)
     init_from = _path("fine-tune this experiment folder or checkpoint", "train reproduce")
     multi_ref_path = _path("a file of several references for each example", "decode score compare reproduce")
     background_path = _path("the text file to chat about", "chat")
@@ -238,6 +248,7 @@ class Flags:
     models = Setting("refnet", COMMAND, "the models to train, between commas", "reproduce")
     seeds = Setting("1", COMMAND, "the seeds to train each with, between commas", "reproduce")
     host = Setting("127.0.0.1", COMMAND, "the address to listen on", "serve")
+    public_host = Setting("", COMMAND, "a name under which a reverse proxy shows the server", "serve")
     port = Setting(8000, COMMAND, "the port to listen on; 0 takes a free one", "serve", least=0, most=65535)
 
     def __init__(self, mode: str, **given: Any) -> None:

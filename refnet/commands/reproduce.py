@@ -1,23 +1,23 @@
 """Train, decode and compare a grid of models and seeds."""
 
 import json
-import time
+import logging
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence
-
-from tqdm import tqdm
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Set
 
 from refnet.commands import compare, train
 from refnet.commands.decode import Decoding
 from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
 from refnet.data import Dataset, Example
-from refnet.output import Decoded
-from refnet.responses import Response
+from refnet.output import Decoded, sentence_response
+from refnet.pretrained.files import CONFIG, has_head
+from refnet.pretrained.store import remembering
+from refnet.progress import Pace
 from refnet.runtime.workers import Workers
 from refnet.scoring import comparison, published, tables
 from refnet.scoring.references import MultiReferences, multi_references
-from refnet.scoring.sentence_baseline import best_sentence
 from refnet.settings import Flags, Settings
 from refnet.storage import results
 from refnet.storage.experiment import Experiment, sole_trainer
@@ -30,7 +30,6 @@ from refnet.storage.retention import unscored_steps
 from refnet.storage.schedule import is_finished, last_step
 from refnet.util import UserError, counted, log, read_json
 
-_TIMED_STEPS = 5
 _OUR_VERSIONS = "The baselines are our versions of those models, built from RefNet's parts, not their authors' code."
 
 
@@ -43,18 +42,19 @@ class Row(NamedTuple):
 
 
 class _Clock:
-    """Says how long training has to go, once it has timed a few steps of a run."""
+    """Says once how long training has to go, when a run has found its pace."""
 
     def __init__(self, steps_left: int) -> None:
         self._steps_left = steps_left
-        self._times: List[float] = []
+        self._pace: Optional[Pace] = None  # from the first step on
 
     def __call__(self) -> None:
-        self._times.append(time.monotonic())
-        if len(self._times) == _TIMED_STEPS + 1:
-            seconds = (self._times[-1] - self._times[0]) / _TIMED_STEPS
-            left = tqdm.format_interval(seconds * max(self._steps_left - len(self._times), 0))
-            log.info(f"Time left: about {left} for all runs at this one's {seconds:.2f} s a step, and their validation")
+        self._pace, self._steps_left = self._pace or Pace(), self._steps_left - 1
+        self._pace.advance()
+        left = self._steps_left > 0 and self._pace.time_for(self._steps_left)
+        if left:
+            log.info(f"Time left: about {left} for all runs at this one's pace, and their validation")
+            self._steps_left = 0
 
 
 def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
@@ -81,7 +81,7 @@ def _train(grid: Grid) -> None:
     for number, run in enumerate(grid.runs):
         flags = grid.flags("train", run)
         with sole_trainer(flags.root):
-            experiment = open_for_training(flags)
+            experiment = open_for_training(flags, grid.encoder())
             waiting = unscored_steps(experiment) and experiment.data.split("val")
             if waiting or not is_finished(experiment, max(experiment.steps(), default=0)):
                 log.info(f"\nRun {number + 1} of {len(grid.runs)}: {flags.root}")
@@ -90,9 +90,7 @@ def _train(grid: Grid) -> None:
 
 
 def _sentence_line(example: Example) -> str:
-    tokens, text = best_sentence(example)
-    response = Response(text=text, quotes=[], response=tokens, spans=tokens, actions=[], score=0, tokens=[])
-    return json.dumps(Decoded(example, response, scores={}).fields(n_best=False)) + "\n"
+    return json.dumps(Decoded(example, sentence_response(example), scores={}).fields(n_best=False)) + "\n"
 
 
 def _sentence_baseline(grid: Grid, background: str) -> Path:
@@ -104,6 +102,23 @@ def _sentence_baseline(grid: Grid, background: str) -> Path:
         with results.results_folder(folder, job, [OUTPUT]) as staging:
             (staging / OUTPUT).write_text(text)
     return folder / OUTPUT
+
+
+def _reader_alone(grid: Grid, background: str) -> List[Path]:
+    """The responses of the grid's encoder by itself, if it has an answer head."""
+    runs = (Experiment.open(grid.root / run.name) for run in grid.runs if run.background == background)
+    run = next((run for run in runs if run.settings.pretrained_encoder), None)
+    encoder = run.data.encoder_files() if run else {}
+    if not (run and has_head(encoder)):
+        return []
+    flags = Flags(
+        "decode",
+        reader=str(encoder[CONFIG].parent),
+        data_path=run.data.split("test"),
+        output_dir=grid.root / "-".join(filter(None, ("reader", background))),
+        max_bac_enc_steps=run.settings.max_bac_enc_steps,
+    )
+    return [Decoding.of(flags).output()]
 
 
 def _rows(grid: Grid) -> Iterator[Row]:
@@ -127,6 +142,8 @@ def _rows(grid: Grid) -> Iterator[Row]:
             yield row("refnet", background, ", only quoting", actions="quote")
             yield row("refnet", background, ", only generating", actions="generate")
             yield row("refnet", background, ", the paper's start" if same else ", same start", same_start=not same)
+        for output in _reader_alone(grid, background):
+            yield Row(named("reader alone", background), "", background, [output], [None])
         yield Row(
             named("sentence baseline", background), "", background, [_sentence_baseline(grid, background)], [None]
         )
@@ -160,6 +177,24 @@ def _table(grid: Grid, rows: Sequence[Row], flags: Flags, multi: Optional[MultiR
     return read_json(folder / compare.TABLE, {"rows": [dict], "scores": [str], "notes": [str]})
 
 
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Every run and every decode would repeat what is amiss with the data."""
+    said: Set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.levelno != logging.WARNING or record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
+
+
+@_each_warning_once()
 def run(flags: Flags) -> None:
     grid, multi = Grid(flags), multi_references(flags.multi_ref_path)
     for model in grid.models:
@@ -172,6 +207,8 @@ def run(flags: Flags) -> None:
         log.info(f"  {root}" + (f", now at step {steps[-1]}" if steps else ""))
     _prepare(grid, multi)
     grid.save()
-    _train(grid)
-    print(tables.plain(_table(grid, list(_rows(grid)), flags, multi)))
+    with remembering(grid.root):
+        _train(grid)
+        rows = list(_rows(grid))
+    print(tables.plain(_table(grid, rows, flags, multi)))
     print(f"Tables: {grid.root / 'table'}")

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Dict, List, Sequence
 
 from refnet.corpus.subsequences import common_subsequences, ngrams
+from refnet.corpus.tokens import fold
 
 Tokens = Sequence[str]
 BLEU_ORDER = 4
@@ -66,7 +67,7 @@ def response_scores(response: Tokens, reference: Tokens) -> Dict[str, float]:
 
 
 def _squad_words(text: str) -> List[str]:
-    return _ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+    return _ARTICLE.sub(" ", fold(text).translate(_NO_PUNCTUATION)).split()
 
 
 def _word_f1(ours: Sequence[str], theirs: Sequence[str]) -> float:
@@ -84,3 +85,10 @@ def answer_f1(text: str, references: Sequence[str]) -> float:
     ours = _squad_words(text)
     best, *others = sorted((_word_f1(ours, _squad_words(reference)) for reference in references), reverse=True)
     return (best * len(others) + others[0]) / len(references) if others else best
+
+
+def squad_scores(text: str, references: Sequence[str]) -> Dict[str, float]:
+    """SQuAD 2.0's F1 and exact match: the best over the references. Where none has a word, no word is right."""
+    ours, golds = _squad_words(text), list(filter(None, map(_squad_words, references))) or [[]]
+    exact = 100.0 * (ours in golds)
+    return {"squad_f1": exact or max(_word_f1(ours, gold) for gold in golds), "squad_em": exact}

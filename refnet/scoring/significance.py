@@ -4,13 +4,17 @@ A system's score on a resample is the mean of its runs' scores on it. So the tes
 differ on other examples too, and the deviation beside it shows what another seed could do.
 """
 
-from typing import Any, Dict, List, Optional, Sequence
+import math
+from itertools import combinations, product
+from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
 
-from refnet.scoring.scorer import NAMES, scores_of
+from refnet.scoring.scorer import NAMES, columns_of, counts_of, score_of, scores_of
 
 RESAMPLES, SEED = 1000, 0
+MOST_EXACT = 10  # differing examples. With more, an exact test could give less than the bootstrap's least, 0.001
+PValues = List[List[Optional[float]]]  # of each system against each other one
 
 
 def _resampled(statistics: np.ndarray) -> np.ndarray:
@@ -34,27 +38,55 @@ def _p_value(difference: float, resampled: np.ndarray) -> Optional[float]:
     return round((1 + int(as_far.sum())) / (1 + len(resampled)), 4)
 
 
+def _exact_p_value(name: str, ours: np.ndarray, theirs: np.ndarray) -> Optional[float]:
+    """If few examples differ: the share of all ways to swap them between two systems that leave those as far apart.
+
+    A bootstrap cannot see how little three examples show, since all its resamples of them agree.
+    """
+    change = theirs - ours  # [examples, columns_of(name)]
+    change = change[np.abs(change).max(1) > 1e-9]
+    if len(change) > MOST_EXACT:
+        return None
+    swapped = np.array(list(product((0, 1), repeat=len(change)))) @ change  # the first row swaps none
+    apart = np.abs(score_of(name, ours.sum(0) + swapped) - score_of(name, theirs.sum(0) - swapped))
+    as_far = np.where(np.isnan(apart), np.inf, apart) >= apart[0] - 1e-9
+    return math.ceil(10_000 * as_far.mean()) / 10_000
+
+
 def _mean(values: np.ndarray) -> np.ndarray:
     """Over the runs that have each score."""
     counts = (~np.isnan(values)).sum(0)
     return np.nansum(values, 0) / np.where(counts, counts, np.nan)
 
 
-def compared(systems: Sequence[Sequence[np.ndarray]], names: Sequence[str]) -> List[Dict[str, Any]]:
-    """For systems whose runs' `Scorer.statistics` are in one order: each score's mean, sd, low, high and p."""
+def compared(
+    systems: Sequence[Sequence[np.ndarray]], names: Sequence[str]
+) -> Tuple[List[Dict[str, Any]], Dict[str, PValues]]:
+    """For systems whose runs' `Scorer.statistics` are in one order: a row of cells each, and each score's p-values."""
     statistics = np.stack([run for runs in systems for run in runs])
     ends = np.cumsum([len(runs) for runs in systems])[:-1]
-    observed = np.split(scores_of(statistics.sum(1)), ends)
+    sums = statistics.sum(1)
+    observed, counts = np.split(scores_of(sums), ends), np.split(counts_of(sums), ends)
+    means = [_mean(runs) for runs in observed]
     resampled = [_mean(runs) for runs in np.split(_resampled(statistics), ends)]
+    by_example = [runs.mean(0) for runs in np.split(statistics, ends)]
 
-    def cell(row: int, column: int) -> Dict[str, Optional[float]]:
-        runs, draws = observed[row][:, column], resampled[row][:, column]
+    p_values: Dict[str, PValues] = {name: [[None] * len(systems) for _ in systems] for name in names}
+    for name, table in p_values.items():
+        column, parts = NAMES.index(name), [system[:, columns_of(name)] for system in by_example]
+        for one, other in combinations(range(len(systems)), 2):
+            p = _p_value((means[one] - means[other])[column], resampled[one][:, column] - resampled[other][:, column])
+            table[one][other] = table[other][one] = p and (_exact_p_value(name, parts[one], parts[other]) or p)
+
+    def cell(row: int, name: str) -> Dict[str, Optional[float]]:
+        column = NAMES.index(name)
+        runs = observed[row][:, column]
         runs = runs[~np.isnan(runs)]
+        rest = {"p": p_values[name][row][0], "count": int(round(counts[row][:, column].mean()))}
         if not len(runs):
-            return dict.fromkeys(("mean", "sd", "low", "high", "p"))
-        low, high = np.nanpercentile(draws, [2.5, 97.5])
+            return {**dict.fromkeys(("mean", "sd", "low", "high")), **rest}
+        low, high = np.nanpercentile(resampled[row][:, column], [2.5, 97.5])
         figures = {"mean": runs.mean(), "sd": runs.std(ddof=1) if len(runs) > 1 else 0, "low": low, "high": high}
-        p = _p_value(runs.mean() - _mean(observed[0])[column], draws - resampled[0][:, column]) if row else None
-        return {**{name: round(float(value), 2) for name, value in figures.items()}, "p": p}
+        return {**{key: round(float(value), 2) for key, value in figures.items()}, **rest}
 
-    return [{name: cell(row, NAMES.index(name)) for name in names} for row in range(len(systems))]
+    return [{name: cell(row, name) for name in names} for row in range(len(systems))], p_values
