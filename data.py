@@ -72,10 +72,6 @@ class Example(NamedTuple):
         """The background as it was written, or its tokens where that is not known."""
         return self.source or " ".join(self.background)
 
-    def as_published(self) -> "Example":
-        """Only what the published code's records have."""
-        return Example(**{name: getattr(self, name) for name in self._fields[:_PUBLISHED_FIELDS]})
-
     def training_flaw(self) -> Optional[str]:
         """Why nothing can be learnt from this example, if so."""
         if not self.background:
