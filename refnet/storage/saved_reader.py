@@ -20,6 +20,11 @@ class ReaderSettings(Settings):
     """Those of `--reader`, whose name is `pretrained_encoder`."""
 
     @property
+    def reader(self) -> str:
+        """Whom the pages credit with the answers."""
+        return self.pretrained_encoder
+
+    @property
     def parts(self) -> Parts:
         return Parts(matching=False, words=False, copies=False)
 

@@ -51,7 +51,7 @@ def test_decode_gives_a_trained_models_files_and_chat_the_same_answer(raw, exper
     assert [(line["example_id"], line.keys()) for line in alone] == [(e["example_id"], e.keys()) for e in trained]
     scores = read_json(tmp_path / "alone/scores.json")
     assert "rouge_l" in scores and "total_loss" not in scores and scores["checkpoint"] == str(ROBERTA)
-    assert "not RefNet" in (tmp_path / "alone/report.html").read_text(encoding="utf-8")
+    assert "not from RefNet" in (tmp_path / "alone/report.html").read_text(encoding="utf-8")
 
     turn = read_lines(raw / "test.jsonl")[0]
     (tmp_path / "text").write_text(turn["background"])

@@ -125,7 +125,7 @@ def test_a_grid_reads_each_example_once_and_has_a_row_for_the_reader(raw, tmp_pa
     seen, read = [], Reader._read
     monkeypatch.setattr(Reader, "_read", lambda self, *given: seen.append(repr(given[0])) or read(self, *given))
     flags = {"pretrained_encoder": ROBERTA, "hidden_dim": 8, "emb_dim": 8, "max_dec_steps": 12, "epoch_num": 2}
-    result = succeeds("reproduce", data_path=raw, seeds="1,2", **flags, **named(tmp_path / "grid"))
+    result = succeeds("reproduce", data_path=raw, seeds="1,2", models="bidaf", **flags, **named(tmp_path / "grid"))
     assert len(seen) == len(set(seen)) >= 27 and "reader alone" in result.out
 
 
