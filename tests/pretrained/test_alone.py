@@ -50,7 +50,7 @@ def test_decode_gives_a_trained_models_files_and_chat_the_same_answer(raw, exper
     alone, trained = (read_lines(tmp_path / name / "output.jsonl") for name in ("alone", "trained"))
     assert [(line["example_id"], line.keys()) for line in alone] == [(e["example_id"], e.keys()) for e in trained]
     scores = read_json(tmp_path / "alone/scores.json")
-    assert "rouge_l" in scores and "total_loss" not in scores and scores["checkpoint"] == str(ROBERTA)
+    assert "rouge_l" in scores and "total_loss" not in scores and scores["reader"] == str(ROBERTA)
     assert "not from RefNet" in (tmp_path / "alone/report.html").read_text(encoding="utf-8")
 
     turn = read_lines(raw / "test.jsonl")[0]
