@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import refnet
+from golden_tiny import TINY
 from helpers import FORMAT_2, ROOT, created, decoded, named, read_json, recorded, succeeds, write_lines
 from refnet.backend import fast_bfloat16
 from refnet.corpus.examples import convert
@@ -173,5 +174,5 @@ def test_holl_e_keeps_its_lines_and_its_last_turn_for_an_encoder_and_still_takes
     (example,) = Dataset([tmp_path / "again/data/train.bin"])
     assert example.source == turn["mixed"] and example.turns == ["Hi.", turn["query"]] and not example.shortened
     assert recorded(tmp_path / "again")["last_turn_alone"]
-    succeeds("prepare", data_path=raw, output_dir=tmp_path / "bare")
-    assert "only tokens" in created(tmp_path / "third", data_path=tmp_path / "bare", pretrained_encoder=str(BERT))
+    bare = {"data_path": TINY / "examples.bin", "vocab_path": TINY / "vocab"}
+    assert "only tokens" in created(tmp_path / "third", **bare, pretrained_encoder=str(BERT))
