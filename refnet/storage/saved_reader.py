@@ -28,10 +28,6 @@ class ReaderSettings(Settings):
     def parts(self) -> Parts:
         return Parts(matching=False, words=False, copies=False)
 
-    @property
-    def reader(self) -> str:
-        return self.pretrained_encoder
-
     def values(self, names: Iterable[str]) -> Dict[str, Any]:
         """It leaves out those that are RefNet's alone."""
         return super().values(name for name in names if name in (*_DEFAULTS, "pretrained_encoder"))
