@@ -22,7 +22,7 @@ from refnet.storage.experiment import Experiment
 SHORT, LONG, BRIEF = 256, 1200, 40  # background tokens, at most
 MEAN_SHARE = 0.95  # of that
 SMALL: Dict[str, Any] = {"hidden_dim": 64, "emb_dim": 64, "vocab_size": 3000}
-ENCODER = encoder.MINILM
+ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEMO_SIZES = {name: value for name, value in DEMO.items() if name != "epoch_num"}
 # A barely trained model does not know when to stop, so it is held to the length of a real response.
 REAL_LENGTH: Dict[str, Any] = {"min_dec_steps": RESPONSE_TOKENS + 1, "max_dec_steps": RESPONSE_TOKENS + 1}
@@ -179,8 +179,6 @@ def bench_pretrained(bench: Bench) -> None:
     run = command("decode", data_path=path, **named)
     bench.show(f"decode {len(turns)}, pretrained", run.seconds, run)
     bench.respond("pretrained", [(turn["background"], turn["context"]) for turn in turns[:21]])
-    for side, seconds in encoder.seconds_per_text(ENCODER):
-        bench.show(f"encode a text, {side}", seconds, None)
 
 
 def bench_encoder(bench: Bench) -> None:

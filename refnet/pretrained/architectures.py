@@ -81,8 +81,8 @@ def read_config(path: Path, name: str) -> Config:
         raise UserError(f"{name} {_QUANTISED}")
     fields = Config.__annotations__
     read_json(path, {keys.get(f, f) + "?" * (f in Config._field_defaults): kind for f, kind in fields.items()})
-    values = {field: stored.get(keys.get(field, field)) for field in fields}
-    config = Config(**{field: value for field, value in values.items() if value is not None})
+    found = {field: stored.get(keys.get(field, field)) for field in fields}
+    config = Config(**{field: value for field, value in found.items() if value is not None})
     return config._replace(type_vocab_size=0) if distilled else config
 
 
