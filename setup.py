@@ -21,7 +21,7 @@ def requirements(name: str) -> List[str]:
 
 setup(
     name="refnet",
-    version="2.0.0",
+    version="3.0.0",
     description="RefNet (AAAI 2020): conversation that quotes a background document",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
