@@ -76,11 +76,14 @@ class Card {
   contextField() {
     const { turns, contextTokens } = this.example;
     const read = data.run.search.max_con_enc_steps;
+    const cut = model.credit
+      ? turns.length > 1 && "Only the last turn was read."
+      : contextTokens && `Only the last ${count(read)} of its ${count(contextTokens)} tokens were read.`;
     const paragraphs = turns.filter(Boolean).map(turn => this.search.paragraph(turn));
     return field(
       "Context",
       this.example.trained && notice("This turn was also in training."),
-      contextTokens && notice(`Only the last ${count(read)} of its ${count(contextTokens)} tokens were read.`),
+      cut && notice(cut),
       paragraphs.length ? element("div.turns", paragraphs) : notice("None."),
     );
   }

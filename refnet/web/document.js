@@ -40,7 +40,7 @@ function showDocument() {
 function firstPlaceShown() {
   const { left, top } = viewer.getBoundingClientRect();
   const caret = document.caretPositionFromPoint?.(left + 4, Math.max(top, 0) + 30);
-  if (!viewer.contains(caret?.offsetNode ?? null)) return 0;
+  if (!viewer.scrollTop || !viewer.contains(caret?.offsetNode ?? null)) return 0;
   const before = new Range();
   before.setStart(viewer, 0);
   before.setEnd(caret.offsetNode, caret.offset);

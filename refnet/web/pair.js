@@ -29,7 +29,7 @@ function differencesElements(system, against) {
     const mark = p !== null && p < data.significant ? "†" : "";
     return element(
       "div",
-      element("p.label", title),
+      element("p.label", title.split(" ").map(word => [element("span.value", word), " "])),
       element("strong", `${ours < theirs ? "−" : "+"}${Math.abs(ours - theirs).toFixed(2)}${mark}`),
       element("p.soft", p === null ? "no p-value" : `p = ${p}`),
     );

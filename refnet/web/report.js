@@ -70,9 +70,10 @@ function orders() {
 /** An example's own scores: a line against one reference, and a line against several, if it has them. */
 function scoreLines(example) {
   const own = scoreNames.filter(name => hasScore(example, name));
-  const [single, several] = [own.filter(isSingle), own.filter(name => !isSingle(name))];
+  const single = own.filter(name => MULTI + name in run.titles); // Answer F1 has no twin: it reads all references
+  const several = own.filter(name => !single.includes(name));
   const line = names => figures(names.map(name => [run.titles[singleOf(name)], scoreOf(example, name).toFixed(2)]));
-  if (!several.length) return line(single);
+  if (own.every(isSingle)) return line(own);
   const named = (label, names) => [element("span.label", label), line(names)];
   return element("div.own", named("Single-ref", single), named("Multi-ref", several));
 }

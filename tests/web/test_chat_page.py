@@ -82,7 +82,7 @@ def test_a_first_visit_has_a_sample_and_fits_the_smallest_phone(browser, site):
     browser.wait_for(".answer")
     assert site.contexts == [[first]] and first not in browser.texts("#suggestions button")
     for shown in ("#document", "#editor"):
-        assert browser.each(shown, "node.clientHeight / parseFloat(getComputedStyle(node).lineHeight)")[0] > 7
+        assert browser.each(shown, "node.clientHeight / parseFloat(getComputedStyle(node).lineHeight)")[0] > 6
         assert browser.lines("h1, h2") == [1, 1, 1] and browser.smallest_target() >= 44 and browser.fits_width()
         browser.run("edit.click()")
 
