@@ -1,6 +1,7 @@
 """The one table of settings and flags. The help page, the checks and what each mode accepts all follow from it."""
 
 import math
+import re
 from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
@@ -43,35 +44,21 @@ MODELS = {
 
 # For each part, the settings that a model without it skips, and the values that say so.
 _WITHOUT_PART: Mapping[str, Mapping[str, Any]] = {
-    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False},
+    "background": {"overlap_feature": False, "pretrained_encoder": "", "last_turn_alone": False, "coverage": False},
     "matching": {"matching_layer": False},
-    "words": {"attention": "additive", "position_bias": False, "same_start": False, "avoid_loops": False},
+    "words": {
+        "attention": "additive",
+        "position_bias": False,
+        "coverage": False,
+        "same_start": False,
+        "avoid_loops": False,
+    },
     "spans": {
         "widen_spans": False,
         "multi_hop_span_pre_mode": "mlp",
         "span_choice": "likeliest",
         "min_word_probability": 0.0,
     },
-}
-
-# What a new experiment on a user's own conversations takes in place of the published code's defaults.
-OWN_DATA_DEFAULTS: Mapping[str, Any] = {"same_start": True, "overlap_feature": True, "avoid_loops": True}
-# And one with a pretrained encoder, on any data.
-PRETRAINED_DEFAULTS: Mapping[str, Any] = {
-    **OWN_DATA_DEFAULTS,
-    "hidden_dim": 64,
-    "emb_dim": 128,
-    "vocab_size": 3000,
-    "matching_layer": False,
-    "epoch_num": 10,
-    "lr": 0.003,
-    "lr_half_life": 350,
-    "dropout": 0.35,
-    "widen_spans": True,
-    "rand_unif_init_mag": 0.1,
-    "trunc_norm_init_std": 0.05,
-    "span_choice": "best_overlap",
-    "min_word_probability": 0.3,
 }
 
 
@@ -95,11 +82,12 @@ class Setting(Generic[T]):
         kind: Optional[type] = None,  # where the default does not show it
         with_beam: Optional[T] = None,  # the default at widths above 1
         adjustable: bool = False,  # whether it may change when training resumes
+        variable: str = "",  # a scope or variable that a checkpoint has only if this is on, or is the last choice
     ) -> None:
         self.default, self.role, self.help, self.modes = default, role, help, (modes or _MODES_OF_ROLE[role]).split()
         self.least, self.most, self.choices = least, most, choices
         self.kind: Any = kind or type(default)
-        self.with_beam, self.adjustable = with_beam, adjustable
+        self.with_beam, self.adjustable, self.variable = with_beam, adjustable, variable
 
     def __get__(self, values: Any, _: type) -> T:
         return self.with_beam if self.with_beam is not None and values.beam_size > 1 else self.default
@@ -129,14 +117,21 @@ class Settings:
     hidden_dim = Setting(256, ARCHITECTURE, "size of each LSTM's state")
     emb_dim = Setting(128, ARCHITECTURE, "size of a word's embedding")
     vocab_size = Setting(25000, ARCHITECTURE, "words in the vocabulary, with the four special ones; 0 is all", least=0)
-    matching_layer = Setting(True, ARCHITECTURE, "match the background against the context")
-    multi_hop_span_pre_mode = Setting("mlp", ARCHITECTURE, "the hop to a span's end", choices=("mlp", "rnn"))
-    attention = Setting("additive", ARCHITECTURE, "the decoder's attention", choices=("additive", "luong"))
-    position_bias = Setting(False, ARCHITECTURE, "give Luong attention a learned bias for each position")
-    overlap_feature = Setting(False, ARCHITECTURE, "mark the background words that also occur in the context")
-    pretrained_encoder = Setting("", ARCHITECTURE, "read the background with this BERT: a Hub name or a folder")
+    matching_layer = Setting(True, ARCHITECTURE, "match the background against the context", variable="matching_layer")
+    multi_hop_span_pre_mode = Setting(
+        "mlp", ARCHITECTURE, "a span's 2nd hop", choices=("mlp", "rnn"), variable="gru_cell"
+    )
+    attention = Setting(
+        "additive", ARCHITECTURE, "the decoder's attention", choices=("additive", "luong"), variable="alpha"
+    )
+    position_bias = Setting(False, ARCHITECTURE, "give Luong attention a bias for each position", variable="b_alpha")
+    overlap_feature = Setting(False, ARCHITECTURE, "mark background words that the context has too", variable="overlap")
+    coverage = Setting(False, ARCHITECTURE, "penalise attention that goes back to where it has been", variable="w_c")
+    pretrained_encoder = Setting("", ARCHITECTURE, "read with this encoder: a Hub name or a folder")
     last_turn_alone = Setting(False, ARCHITECTURE, "show that encoder the last turn, not all the context")
-    answerability = Setting(False, ARCHITECTURE, "learn when to decline; on if the data has unanswerable turns")
+    answerability = Setting(
+        False, ARCHITECTURE, "learn to decline; on if the data shows when", variable="answerability"
+    )
 
     max_bac_enc_steps = Setting(300, DATA, "background tokens read; 1200 for mixed-long", f"prepare {_MODEL}")
     max_con_enc_steps = Setting(65, DATA, "context tokens read, from its end")
@@ -170,7 +165,8 @@ class Settings:
     quote_reward = Setting(0.6, SEARCH, "added to the score for each quoted token", least=-100, most=100)
 
     def __init__(self, **values: Any) -> None:
-        vars(self).update(checked(values, SETTINGS))
+        self.given = checked(values, SETTINGS)
+        vars(self).update(self.given)
         vars(self).update(self.skipped)
 
     @property
@@ -195,13 +191,15 @@ class Settings:
     def replace(self, **values: Any) -> "Settings":
         """A copy with other values. Either of the two totals replaces the whole goal."""
         no_goal = {"epoch_num": 0, "max_steps": 0} if values.get("epoch_num") or values.get("max_steps") else {}
-        settings = Settings(**{**vars(self), **no_goal, **values})
+        settings = Settings(**{**self.given, **no_goal, **values})
         if not settings.epoch_num and not settings.max_steps:
             raise UserError("training needs an end: give --epoch_num or --max_steps above 0")
         if 0 < settings.vocab_size < 5:
             raise UserError("--vocab_size must be 0 or at least 5: it counts the four special tokens")
         if settings.position_bias and settings.attention != "luong":
             raise UserError("--position_bias needs --attention=luong")
+        if settings.coverage and settings.attention != "additive":
+            raise UserError("--coverage needs --attention=additive: Luong's scores have no place for it")
         if settings.last_turn_alone and not settings.pretrained_encoder:
             raise UserError("--last_turn_alone needs --pretrained_encoder")
         if settings.n_best > settings.beam_size:
@@ -238,6 +236,7 @@ class Flags:
     output_dir = _path("where the results go", "prepare decode score compare")
     background = Setting("", COMMAND, f"Holl-E's setting: {', '.join(BACKGROUNDS)}", "prepare train decode reproduce")
     checkpoint = _path("use this .../model.ckpt-STEP, not the best; also --appoint_test", _ANSWER)
+    reader = Setting("", COMMAND, "answer with this question-answering encoder alone: a Hub name or a folder", _ANSWER)
     init_from = _path("fine-tune this experiment folder or checkpoint", "train reproduce")
     multi_ref_path = _path("a file of several references for each example", "decode score compare reproduce")
     background_path = _path("the text file to chat about", "chat")
@@ -297,6 +296,11 @@ def checked(values: Mapping[str, Any], table: Mapping[str, Setting[Any]]) -> Dic
         close = "".join(f". Did you mean {other}?" for other in get_close_matches(name, table, 1))
         raise UserError(f"there is no setting called {name}{close}")
     return {name: table[name].checked(name, value) for name, value in values.items()}
+
+
+def with_keywords(message: str) -> str:
+    """A message for a caller in Python, who writes `beam_size` where a command line has `--beam_size`."""
+    return re.sub(rf"(?<![\w/-])--({'|'.join([*SETTINGS, 'checkpoint', 'vocab_path'])})\b", r"\1", message)
 
 
 def as_flags(values: Mapping[str, Any]) -> str:

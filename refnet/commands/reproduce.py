@@ -13,6 +13,8 @@ from refnet.commands.prepare import prepare_into
 from refnet.corpus.tally import Tally
 from refnet.data import Dataset, Example
 from refnet.output import Decoded
+from refnet.pretrained.files import CONFIG, has_head
+from refnet.pretrained.store import remembering
 from refnet.responses import Response
 from refnet.runtime.workers import Workers
 from refnet.scoring import comparison, published, tables
@@ -26,6 +28,8 @@ from refnet.storage.new_experiment import open_for_training
 from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
 from refnet.storage.results import OUTPUT, Job
+from refnet.storage.retention import unscored_steps
+from refnet.storage.schedule import is_finished, last_step
 from refnet.util import UserError, counted, log, read_json
 
 _TIMED_STEPS = 5
@@ -72,7 +76,7 @@ def _prepare(grid: Grid, multi: Optional[MultiReferences]) -> None:
 def _steps_left(grid: Grid, run: Run, like: Experiment) -> int:
     root = grid.root / run.name
     done = max(Experiment.open(root).steps(), default=0) if Experiment.exists(root) else 0
-    return max(like.last_step - done, 0)
+    return max(last_step(like) - done, 0)
 
 
 def _train(grid: Grid) -> None:
@@ -80,11 +84,11 @@ def _train(grid: Grid) -> None:
         flags = grid.flags("train", run)
         with sole_trainer(flags.root):
             experiment = open_for_training(flags)
-            waiting = experiment.unscored_steps() and experiment.split("val")
-            if waiting or not experiment.is_finished(max(experiment.steps(), default=0)):
+            waiting = unscored_steps(experiment) and experiment.data.split("val")
+            if waiting or not is_finished(experiment, max(experiment.steps(), default=0)):
                 log.info(f"\nRun {number + 1} of {len(grid.runs)}: {flags.root}")
                 clock = _Clock(sum(_steps_left(grid, later, experiment) for later in grid.runs[number:]))
-                train.lead(experiment, Workers(), flags, clock)
+                train.train(experiment, Workers(), flags, clock)
 
 
 def _sentence_line(example: Example) -> str:
@@ -102,6 +106,23 @@ def _sentence_baseline(grid: Grid, background: str) -> Path:
         with results.results_folder(folder, job, [OUTPUT]) as staging:
             (staging / OUTPUT).write_text(text)
     return folder / OUTPUT
+
+
+def _reader_alone(grid: Grid, background: str) -> List[Path]:
+    """The responses of the grid's encoder by itself, if it has an answer head."""
+    runs = (Experiment.open(grid.root / run.name) for run in grid.runs if run.background == background)
+    run = next((run for run in runs if run.settings.pretrained_encoder), None)
+    encoder = run.data.encoder_files() if run else {}
+    if not (run and has_head(encoder)):
+        return []
+    flags = Flags(
+        "decode",
+        reader=str(encoder[CONFIG].parent),
+        data_path=run.data.split("test"),
+        output_dir=grid.root / "-".join(filter(None, ("reader", background))),
+        max_bac_enc_steps=run.settings.max_bac_enc_steps,
+    )
+    return [Decoding.of(flags).output()]
 
 
 def _rows(grid: Grid) -> Iterator[Row]:
@@ -125,6 +146,8 @@ def _rows(grid: Grid) -> Iterator[Row]:
             yield row("refnet", background, ", only quoting", actions="quote")
             yield row("refnet", background, ", only generating", actions="generate")
             yield row("refnet", background, ", the paper's start" if same else ", same start", same_start=not same)
+        for output in _reader_alone(grid, background):
+            yield Row(named("reader alone", background), "", background, [output], [None])
         yield Row(
             named("sentence baseline", background), "", background, [_sentence_baseline(grid, background)], [None]
         )
@@ -170,6 +193,8 @@ def run(flags: Flags) -> None:
         log.info(f"  {root}" + (f", now at step {steps[-1]}" if steps else ""))
     _prepare(grid, multi)
     grid.save()
-    _train(grid)
-    print(tables.plain(_table(grid, list(_rows(grid)), flags, multi)))
+    with remembering(grid.root):
+        _train(grid)
+        rows = list(_rows(grid))
+    print(tables.plain(_table(grid, rows, flags, multi)))
     print(f"Tables: {grid.root / 'table'}")

@@ -2,9 +2,9 @@
 
 import threading
 
-from refnet.api import RefNet
+from refnet.api import opened
 from refnet.settings import Flags
-from refnet.storage import saved_model
+from refnet.storage import saved_reader
 from refnet.util import log, needing_extra
 from refnet.web.app import WebApp
 from refnet.web.chat import chat_page
@@ -13,13 +13,13 @@ from refnet.web.hosts import is_loopback, public_site
 
 def run(flags: Flags) -> None:
     public = public_site(flags.public_host)
-    saved = saved_model.named_by(flags)
+    saved = saved_reader.named_by(flags)
     settings = saved.settings_with(flags.settings)
     with needing_extra("serve", "--mode=serve"):
         from refnet.web.server import listening
     server = listening(flags.host, flags.port)
     try:
-        model = RefNet(saved, settings)
+        model = opened(saved, settings)
         model.respond("The first answer is slow.", "Which is?")
         address, port = server.bind_addr[:2]
         server.wsgi_app = WebApp(model, saved.reading, chat_page(settings), is_loopback(address), public)

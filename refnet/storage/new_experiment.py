@@ -7,22 +7,16 @@ from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
 from refnet.data import Dataset
+from refnet.defaults import first_settings
 from refnet.pretrained import files as encoder_files
-from refnet.pretrained.pieces import Pieces
-from refnet.settings import ADJUSTABLE, Flags, Settings
+from refnet.pretrained.pieces import refuse_unknown_text
+from refnet.settings import ADJUSTABLE, ARCHITECTURE, DATA, Flags, Settings, with_role
 from refnet.storage import checkpoints, saved_model
 from refnet.storage.data_files import VOCAB, WHOLE, DataFiles, locate
-from refnet.storage.defaults import first_settings
-from refnet.storage.experiment import (
-    DATA_DIR,
-    ENCODER_DIR,
-    INITIAL_WEIGHTS,
-    Experiment,
-    Origin,
-    fingerprints,
-    start_afresh,
-)
-from refnet.storage.prepared import copy_files, copy_prepared, prepare
+from refnet.storage.experiment import DATA_DIR, Experiment, Origin, start_afresh
+from refnet.storage.own_data import ENCODER_DIR, INITIAL_WEIGHTS, OwnData
+from refnet.storage.prepared import copy_files, copy_prepared, default_limit, prepare
+from refnet.storage.retention import is_untrained
 from refnet.storage.saved_model import SavedModel
 from refnet.util import UserError, counted, is_within, log
 
@@ -34,7 +28,7 @@ def open_for_training(flags: Flags) -> Experiment:
     if not Experiment.exists(flags.root):
         return _create(flags)
     experiment = Experiment.open(flags.root)
-    if experiment.is_untrained() and flags.data_path and not is_within(flags.data_path, experiment.data_dir):
+    if is_untrained(experiment) and flags.data_path and not is_within(flags.data_path, experiment.data.folder):
         log.info("%s has no checkpoint yet, so it is made anew from this command.", flags.root)
         return _create(flags)
     resumed = _resumed(experiment, flags)
@@ -45,12 +39,12 @@ def open_for_training(flags: Flags) -> Experiment:
 
 def _resumed(experiment: Experiment, flags: Flags) -> Experiment:
     root, origin, vocab_path = experiment.root, experiment.origin, flags.vocab_path
-    for name in experiment.files or ():
-        experiment.file(name)
+    for name in experiment.data.fingerprints or ():
+        experiment.data.file(name)
     if flags.data_path:
         data = locate(flags.data_path)
         for name, fingerprint in data.fingerprints().items():
-            if fingerprint not in (origin.inputs.get(name), (experiment.files or {}).get(f"{name}.bin")):
+            if fingerprint not in (origin.inputs.get(name), (experiment.data.fingerprints or {}).get(f"{name}.bin")):
                 raise UserError(
                     f"the {'' if name == WHOLE else name + ' '}data in {data.path} is not what {root} was made from: "
                     "leave out --data_path to go on with its own copy, or choose another --exp_name"
@@ -65,11 +59,11 @@ def _resumed(experiment: Experiment, flags: Flags) -> Experiment:
             "or choose another --exp_name"
         )
     if vocab_path:
-        experiment.refuse_other_vocab(vocab_path)
+        experiment.data.refuse_other_vocab(vocab_path, experiment.settings.vocab_size)
     experiment.refuse_other_settings(flags.settings)
     settings = experiment.settings.replace(**{name: flags.settings[name] for name in ADJUSTABLE if name in flags.given})
-    _refuse_idle_patience(settings, experiment.data_dir)
-    first = Dataset([experiment.file("train.bin")] if experiment.files is None else [], most=100)
+    _refuse_idle_patience(settings, experiment.data.folder)
+    first = Dataset([experiment.data.file("train.bin")] if experiment.data.fingerprints is None else [], most=100)
     if any(example.is_own and len(example.background) > settings.max_bac_enc_steps for example in first):
         log.warning(f"{root} cuts its training windows short, which loses spans. A new experiment chooses them again")
     return experiment._replace(settings=settings)
@@ -86,14 +80,14 @@ def _create(flags: Flags) -> Experiment:
         raise UserError(f"there is no experiment in {root} to resume: give --data_path to start one")
     data, parent = locate(flags.data_path), _parent(flags)
     data.check_background(flags.background)
-    settings = first_settings(flags, data, parent)
+    settings = _first_settings(flags, data, parent)
     vocab_path = parent.vocab_path if parent else flags.vocab_path or data.vocab
     if vocab_path:
         Vocab.read(vocab_path, settings.vocab_size)  # so that a fault is reported for the user's own file
         warn_if_unsorted(vocab_path, 0 if parent else settings.vocab_size)
     elif not data.raw:
         raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
-    encoder = parent.encoder if parent else _checked_encoder(settings)
+    encoder = (parent and parent.encoder) or _checked_encoder(settings)
     for path in filter(None, (data.path, vocab_path, flags.init_from, *encoder.values())):
         if is_within(path, folder):
             raise UserError(f"{folder} is where the experiment keeps its own copies: move {path} elsewhere")
@@ -101,18 +95,21 @@ def _create(flags: Flags) -> Experiment:
     origin = Origin(data.fingerprints(), background, str(flags.init_from or ""))
 
     start_afresh(root)
-    if data.raw:
-        train = prepare(data, folder, background, settings, as_published=not encoder)
-    else:
-        train = copy_prepared(data, folder, settings)
+    train = prepare(data, folder, background, settings) if data.raw else copy_prepared(data, folder, settings)
+    if "max_con_enc_steps" not in flags.settings and not (parent and settings.position_bias):
+        settings = settings.replace(max_con_enc_steps=train.fit_context())
     for name, path in encoder.items():
         copy_files([path], folder / ENCODER_DIR / name)
+    if encoder and not (parent and parent.encoder):
+        (folder / ENCODER_DIR / encoder_files.AS_WRITTEN).touch()
     if vocab_path:
         copy_files([vocab_path], folder / VOCAB)
     if parent:
         checkpoints.write(folder / INITIAL_WEIGHTS, parent.weights)
         log.info("Starting from %s, with its vocabulary and sizes", parent.checkpoint)
     vocab = Vocab.read(folder / VOCAB, settings.vocab_size)
+    if encoder:
+        refuse_unknown_text(settings.pretrained_encoder, encoder, Dataset([folder / "train.bin"]))
     _check_fit(data, train, vocab, settings)
     _refuse_idle_patience(settings, folder)
     if train.kept < _FEW_TURNS and not parent:
@@ -123,21 +120,30 @@ def _create(flags: Flags) -> Experiment:
 
     answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable > 0)
     settings = settings.replace(vocab_size=len(vocab), answerability=answerability)
-    experiment = Experiment(root, settings, train.kept, origin, fingerprints(folder))
+    experiment = Experiment(root, settings, train.kept, origin, OwnData.of(folder))
     experiment.save()
     return experiment
 
 
+def _first_settings(flags: Flags, data: DataFiles, parent: Optional[SavedModel]) -> Settings:
+    """A parent's sizes and encoder are fixed. A flag may add a part to it, or take one away."""
+    inherited = parent.settings.values([*with_role(DATA), "same_start"]) if parent else {}
+    limit, given = data.max_bac_enc_steps or (flags.background and default_limit(flags.background)), flags.settings
+    if limit and not (parent and parent.settings.position_bias):  # that bias has the parent's length
+        inherited["max_bac_enc_steps"] = limit
+    if parent:
+        fixed = ["hidden_dim", "emb_dim", "vocab_size", *["pretrained_encoder"] * bool(parent.encoder)]
+        parent.refuse_other(fixed, given)
+        parent.say_what_is_assumed(given)
+        kept = (name for name in with_role(ARCHITECTURE) if parent.encoder or name != "last_turn_alone")
+        given = {**parent.settings.values(kept), **given, **parent.settings.values(fixed)}
+    settings = first_settings(inherited, given, data.is_own(), data.has_turns())
+    settings.say_what_is_skipped(flags.settings)
+    return settings
+
+
 def _checked_encoder(settings: Settings) -> Mapping[str, Path]:
-    if not settings.pretrained_encoder:
-        return {}
-    files = encoder_files.find(settings.pretrained_encoder)
-    config = encoder_files.read_config(files[encoder_files.CONFIG], settings.pretrained_encoder)
-    if Pieces(files, config.vocab_size).knows_case():
-        log.warning(
-            f"{settings.pretrained_encoder} is cased, and RefNet's tokens are lower-case: an uncased one fits better"
-        )
-    return files
+    return encoder_files.find(settings.pretrained_encoder) if settings.pretrained_encoder else {}
 
 
 def _check_fit(data: DataFiles, train: Tally, vocab: Vocab, settings: Settings) -> None:

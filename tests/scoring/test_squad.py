@@ -36,7 +36,19 @@ def test_predictions_take_the_best_reference_and_an_empty_one_declines(questions
 def test_missing_and_unknown_predictions_are_named(questions, tmp_path):
     part, unknown = write_lines(tmp_path / "a.json", [{"e": "blue"}]), write_lines(tmp_path / "b.json", [{"x": ""}])
     assert "No score counts the 4 questions" in succeeds("score", data_path=part, multi_ref_path=questions).out
+    assert "has no records" in fails("score", data_path=part, multi_ref_path=write_lines(tmp_path / "empty.json", []))
     assert "no references for the example 'x'" in fails("score", data_path=unknown, multi_ref_path=questions)
+
+
+def test_a_null_prediction_is_refused_with_the_way_to_decline(questions, tmp_path):
+    path = write_lines(tmp_path / "a.json", [{"e": None}])
+    assert 'id e: the answer is null. To decline, give ""' in fails("score", data_path=path, multi_ref_path=questions)
+
+
+def test_an_accent_matches_however_it_was_typed(tmp_path):
+    line = {"response": "cafe\u0301", "references": ["caf\u00e9"], "squad": True}
+    scores = scored(tmp_path, write_lines(tmp_path / "a.jsonl", [line]))
+    assert scores["answer_f1"] == scores["squad_em"] == 100
 
 
 def test_decode_score_and_compare_agree(experiment, questions, tmp_path):
