@@ -114,6 +114,7 @@ class Decoding(NamedTuple):
             if scores and training_known:
                 scores.setdefault("also_in_training", 0)
             how = {"checkpoint": str(self.saved.checkpoint), "search": self.settings.values(_DECODING)}
+            how.update({"reader": self.saved.checkpoint} if isinstance(self.saved, SavedReader) else {})
             report.finish(scores, {**how, "input": [str(path) for path in self.files]})
         evaluation.warn_if_useless(scores)
         if scores:

@@ -92,7 +92,7 @@ class MultiReferences:
         if listed:
             line = line._replace(references=self._answers.get(line.example_id, line.references))
             return line if listed.responses else line._replace(reference_answerable=False)
-        own = ("response", "spans", "text", "answerable", "also_in_training")
+        own = ("response", "spans", "text", "answerable", "also_in_training", "gold_span_read")
         return self.questions[line.example_id]._replace(**{name: getattr(line, name) for name in own})
 
 

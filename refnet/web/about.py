@@ -3,6 +3,7 @@
 from typing import Any, Dict
 
 from refnet.settings import Settings
+from refnet.storage.saved_reader import ReaderSettings
 
 _SUITS = (
     "The model answers with words from the document, and cannot reason or calculate. Give it plain English prose, and "
@@ -22,15 +23,13 @@ _READERS_RULE = "It is 0.5 where the best span scores the same as no answer, and
 
 def credit(reader: str) -> str:
     """Whose answers those of `--reader` are."""
-    return f"The answers are from the encoder {reader} alone, not from RefNet."
+    return f"These are the answers of the encoder {reader} alone, not RefNet's."
 
 
 def about(settings: Settings) -> Dict[str, Any]:
-    """`confidence` says what that figure means in plain words, and `confidenceRule` how it is computed.
-
-    The settings of an encoder that answers alone name it as their `reader`. Only then is there a `credit`.
-    """
-    reader, declines = getattr(settings, "reader", ""), settings.answerability
+    """`confidence` says what that figure means, and `confidenceRule` how it is computed. Only a reader has `credit`."""
+    reader = settings.pretrained_encoder if isinstance(settings, ReaderSettings) else ""
+    declines = settings.answerability
     return {
         "name": reader or settings.model,
         "credit": reader and credit(reader),

@@ -63,13 +63,13 @@ class Card {
 
   backgroundNotice() {
     if (!parts.background) return notice("This model does not read the background.");
-    return this.example.window && notice(windowNotice(this.example.window, model.windowTokens));
+    return this.example.window && notice(windowNotice(this.example.window));
   }
 
   unreadGoldField() {
     const { gold, goldUnread, goldOutside } = this.example;
-    const outside = goldOutside ? "not in the window" : "not located";
-    const label = `Gold span, ${gold ? "partly outside the window" : outside}`;
+    const outside = goldOutside ? "outside that part" : "not located";
+    const label = `Gold span, ${gold ? "cut by the edge of that part" : outside}`;
     return goldUnread && field(label, element("p", element("span.gold", this.search.nodes(goldUnread))));
   }
 

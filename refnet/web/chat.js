@@ -7,7 +7,7 @@ const paragraph = (name, content) => withAttributes(element(name, content), { di
 
 function showModel({ name, credit, suits, confidence, parts, windowTokens }) {
   const reach = parts.background ? `up to ${counted(windowTokens, "token")}` : "none";
-  fill(byId("about"), `${name} · reads ${reach} of the document for each answer`);
+  fill(byId("about"), `${name} · uses ${reach} of the document for each answer`);
   fill(byId("credit"), credit);
   const quotes = parts.spans && "Each quote in an answer lights up in the document. Click a quote to go there.";
   fill(byId("advice"), [suits, quotes, confidence].map(text => text && element("p", text)));
@@ -30,7 +30,7 @@ function answerText({ text, quotes }, index) {
 }
 
 function appendTurn({ asked, answer, model }, index) {
-  const partly = answer.window && model.parts.background && windowNotice(answer.window, model.windowTokens);
+  const partly = answer.window && model.parts.background && windowNotice(answer.window);
   const none = `No answer was found in the ${partly ? "part of the document that was read" : "document"}.`;
   turns.append(paragraph("p.text.asked", asked), element(
     "div.answer",

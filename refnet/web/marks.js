@@ -76,6 +76,4 @@ function revealSource(box) {
   box.querySelector(".source").scrollIntoView({ block: "nearest" });
 }
 
-function windowNotice([start, end], tokens) {
-  return `Only a window of ${counted(tokens, "token")} was read: characters ${count(start + 1)} to ${count(end)}.`;
-}
+const windowNotice = ([start, end]) => `Only a part of the text was used: characters ${count(start + 1)} to ${count(end)}.`;

@@ -88,7 +88,8 @@ class Browser:
     def lines(self, selector):
         """How many lines the text of each match takes."""
         boxes = "(range => (range.selectNodeContents(node), [...range.getClientRects()]))(new Range())"
-        return self.each(selector, f"new Set({boxes}.map(box => Math.round(box.bottom))).size")
+        starts_a_line = "(box, n, all) => !n || box.top + box.height / 2 > all[n - 1].bottom"
+        return self.each(selector, f"{boxes}.filter({starts_a_line}).length")
 
     def smallest_target(self):
         """The least height or width of any control on show."""

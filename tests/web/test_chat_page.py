@@ -2,15 +2,14 @@ import json
 import re
 import threading
 from io import BytesIO
-from types import SimpleNamespace
 
 import pytest
 from browsing import HOSTILE
-from readers import CREDIT, READER, quoting
 from serving import serving
 
 import golden_tiny
-from helpers import named, start
+import refnet
+from helpers import ROOT, named, start
 from refnet.corpus.turns import Reading
 from refnet.web.app import WebApp
 from refnet.web.chat import chat_page
@@ -92,7 +91,7 @@ def test_quotes_and_the_window_light_up_and_survive_a_reload(browser, site, tiny
     talk(browser)
     assert browser.texts(".answer .text") == [first.text] and browser.texts("#document") == [DOCUMENT]
     assert "".join(browser.texts("#document .read")) == DOCUMENT[slice(*first.window)]
-    assert "Only a window" in browser.text(".answer") and browser.contrast(".unread") >= 4.5
+    assert "Only a part" in browser.text(".answer") and browser.contrast(".unread") >= 4.5
     ask(browser, HOSTILE, count=2)
     assert site.contexts[1] == [QUESTION, first.response, HOSTILE]
     browser.enter("#question", "half a")
@@ -112,13 +111,13 @@ def test_a_decline_has_the_present_threshold_and_adds_only_its_question(browser,
 
 
 def test_an_encoders_answer_is_said_to_be_its_own(browser, site):
-    def answer_all(examples):
-        return [(example, quoting(example, "1990", 3, 0.8)) for example in examples]
-
-    site.restart(SimpleNamespace(settings=READER, streams=1, answer_all=answer_all))
-    browser.enter("#editor", "It is from 1990s.")
-    ask(browser, "When?")
-    assert browser.text("#credit") == CREDIT and browser.texts(".quoted") == ["1990", "1990"]
+    reader = refnet.load(reader=ROOT / "tests" / "tiny_roberta", min_confidence=0)
+    site.restart(reader)
+    talk(browser)
+    assert re.fullmatch(
+        "These are the answers of the encoder .*tiny_roberta alone, not RefNet's.", browser.text("#credit")
+    )
+    assert browser.texts(".quoted") == [reader.respond(DOCUMENT, QUESTION).text] * 2
 
 
 def test_nothing_is_discarded_without_asking(browser, site, tmp_path):

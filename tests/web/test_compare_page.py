@@ -1,12 +1,9 @@
 import json
-import subprocess
-import sys
 
 import pytest
 from browsing import HOSTILE
-from readers import CREDIT
 
-from helpers import ROOT, SMALL, named, read_json, read_lines, succeeds, write_lines
+from helpers import SMALL, named, read_json, read_lines, succeeds, write_lines
 from refnet.commands.compare import read_run
 from refnet.scoring import published
 from refnet.scoring.comparison import System, compare
@@ -42,15 +39,11 @@ def page(tmp_path_factory):
     return (folder / "compare.html").as_uri()
 
 
-def test_the_page_needs_no_tensorflow():
-    code = "import sys, refnet.web.compare; sys.exit('tensorflow' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
-
-
 def test_the_table(browser, page):
     browser.open(page, 320)
     assert browser.texts("tbody th") == ["ours", HOSTILE, "alone"] and browser.fits_width()
-    assert browser.text("#credit") == f"alone: {CREDIT}" and "Bold marks the highest mean" in browser.text("#notes")
+    assert browser.text("#credit") == "alone: These are the answers of the encoder some/reader alone, not RefNet's."
+    assert "Bold marks the highest mean" in browser.text("#notes")
     ours, theirs, _ = browser.each("[data-title=BLEU] .range", "['x1', 'x2'].map(end => node.getAttribute(end))")
     assert (ours, theirs[0]) == (["100%", "100%"], "0%")
     assert browser.text("[data-title=BLEU]") == "100.00 100.00–100.00 n = 30"

@@ -2,11 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 from browsing import HOSTILE
-from readers import CREDIT, READER, quoting
 
 import golden_tiny
 from golden_tiny import EXAMPLES, answers
-from helpers import named, read_json, read_lines, succeeds, write_lines
+from helpers import ROOT, named, read_json, read_lines, succeeds, write_lines
 from refnet.batcher import Batch
 from refnet.beam_search import beam_search
 from refnet.corpus.examples import convert
@@ -14,6 +13,9 @@ from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import START
 from refnet.model import Model
 from refnet.output import line_of
+from refnet.pretrained.head import Span
+from refnet.pretrained.reader import Reader
+from refnet.reader_responses import quoting
 from refnet.responses import Response, Token, describe
 from refnet.scoring.scorer import Scorer
 from refnet.settings import DATA, SEARCH, with_role
@@ -190,8 +192,8 @@ def test_windows_gold_spans_and_declined_turns(browser, tiny_model, tmp_path):
     responses = answers(tiny_model, examples)[0]
     browser.open(written(tmp_path, tiny_model, examples, [*responses[:3], responses[3].at_threshold(2)]))
     cards = [browser.text(f"article:nth-child({n})").lower() for n in range(1, 5)]
-    assert all("only a window" in card and "not in the window ending is" in card for card in cards[:2])
-    assert "window" not in cards[2] and "".join(browser.texts(".document .gold")) == "Ship is slow"
+    assert all("only a part" in card and "outside that part ending is" in card for card in cards[:2])
+    assert "part" not in cards[2] and "".join(browser.texts(".document .gold")) == "Ship is slow"
     assert "declined to answer (rightly)" in cards[3] and "unanswerable" in cards[3]
     assert browser.texts(f"{FIRST} .turns p") == ["Hello.", "Is the ship slow?"]
     assert browser.texts(".response > .text") == [response.text for response in responses]
@@ -204,8 +206,8 @@ def test_filters_list_the_errors_and_a_declined_card_unfolds(browser, tiny_model
         turn(name, "The ship sails.", response="The ship" * bool(answerable), answerable=answerable)
         for name, answerable in turns.items()
     ]
-    responses = [quoting(each, "sails", 2, 0.4996 if n in (1, 2, 5) else 0.9) for n, each in enumerate(examples)]
-    responses[0] = responses[0]._replace(score=1.68467)
+    sails = quoting(examples[0], Span(2, 2, 9, 14, 1.68467), 100)
+    responses = [sails._replace(confidence=0.4996 if n in (1, 2, 5) else 0.9).at_threshold(0.5) for n in range(6)]
     browser.open(written(tmp_path, model_with(tiny_model, answerability=True, min_confidence=0.5), examples, responses))
     assert "declines below a confidence of 0.5 " in browser.text("#about")
     assert "p × F / (p × F + 1 − p)" in browser.texts("#confidence")[0] and "search score 1.68" in browser.text(FIRST)
@@ -230,16 +232,28 @@ def test_filters_list_the_errors_and_a_declined_card_unfolds(browser, tiny_model
     assert browser.texts("[name=show] option")[::3] == ["All (3)", "Unanswerable, but answered (0)"]
 
 
-def test_an_encoders_answers_are_said_to_be_its_own(browser, tmp_path):
-    examples = [turn(name, "Hello. " * 40 + "Why, it is from 1990s.", limit=9, response="1990") for name in "ab"]
-    token = examples[0].background.index("1990s")
-    responses = [quoting(example, "1990", token, confidence) for example, confidence in zip(examples, (0.9, 0.1))]
-    browser.open(written(tmp_path, SimpleNamespace(settings=READER), examples, responses))
-    assert browser.text("#credit") == CREDIT and browser.text("#about").startswith("some/reader · declines below")
+def test_an_encoders_answers_are_said_to_be_its_own(browser, tmp_path, monkeypatch):
+    def best_spans(_, examples):
+        starts = [(each.background.index("1990s"), each.text.index("1990")) for each in examples]
+        return [Span(token, token, start, start + 4, gap) for (token, start), gap in zip(starts, (2.0, -2.0))]
+
+    monkeypatch.setattr(Reader, "best_spans", best_spans)
+    record = {
+        "background": "Hello. " * 40 + "The tower is 1990s work.",
+        "context": ["Hi", "The tower?"],
+        "response": "Old",
+    }
+    data = write_lines(tmp_path / "mine.jsonl", [{**record, "example_id": name} for name in "ab"])
+    reader, out = ROOT / "tests" / "tiny_roberta", tmp_path / "out"
+    succeeds("decode", reader=reader, data_path=data, max_bac_enc_steps=20, output_dir=out)
+    assert read_json(out / "scores.json")["reader"] == str(reader)
+    browser.open((out / "report.html").as_uri(), 320)
+    assert browser.text("#credit") == f"These are the answers of the encoder {reader} alone, not RefNet's."
+    assert browser.text("#about").startswith(f"{reader} · declines below a confidence of 0.5 ") and browser.fits_width()
     browser.click(".quote")
     assert browser.texts(f"{FIRST} .token, .source") == ["1990", "1990"] and browser.texts("#why output") == []
-    assert "search score" not in browser.text("main") and "p × F" not in browser.texts("#confidence")[0]
-    assert browser.listed("show", "wrongly-declined") == ["b"]
+    assert "Only the last turn was read" in browser.text(FIRST) and "search score" not in browser.text(FIRST)
+    assert "p × F" not in browser.texts("#confidence")[0] and browser.listed("show", "wrongly-declined") == ["b"]
 
 
 def test_turns_that_were_in_training_are_counted_and_listed(browser, experiment, raw, tmp_path):
