@@ -92,8 +92,9 @@ class Decoding(NamedTuple):
 
     def _trained_on(self, dataset: Dataset) -> Optional[Set[int]]:
         """The positions of the turns that were also in training, if the training data is known."""
+        experiment = self.saved.experiment
         try:
-            return also_in_training(dataset, self.saved.experiment.training_set()) if self.saved.experiment else None
+            return also_in_training(dataset, Dataset([experiment.data.file("train.bin")])) if experiment else None
         except UserError as error:  # a model needs no training data to answer
             log.warning(f"Not counting the turns that were also in training, since {error}")
             return None

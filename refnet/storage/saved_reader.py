@@ -23,6 +23,10 @@ class ReaderSettings(Settings):
     def parts(self) -> Parts:
         return Parts(matching=False, words=False, copies=False)
 
+    @property
+    def reader(self) -> str:
+        return self.pretrained_encoder
+
     def values(self, names: Iterable[str]) -> Dict[str, Any]:
         """It leaves out those that are RefNet's alone."""
         return super().values(name for name in names if name in (*_DEFAULTS, "pretrained_encoder"))
@@ -32,7 +36,7 @@ class ReaderSettings(Settings):
         idle = [f"--{name}" for name in values if name not in _DEFAULTS and values[name] != getattr(self, name)]
         if idle:
             raise UserError(f"--reader does not use {', '.join(idle)}, which only a trained model has")
-        return ReaderSettings(**{**vars(self), **values})
+        return ReaderSettings(**{**self.given, **values})
 
 
 class SavedReader(NamedTuple):
