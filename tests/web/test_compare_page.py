@@ -104,17 +104,17 @@ def test_the_page_of_a_grid_with_a_baseline_and_the_published_rows(browser, tmp_
     turn = {"oracle_reduced": "it is old .", "context": "is it ?", "response": "old", "span": "old"}
     for split in ("train", "dev", "test"):
         write_lines(tmp_path / f"{split}_data.json", [{**turn, "example_id": f"ts_0_{n}"} for n in range(3)])
-    grid = {"models": "bidaf", "seeds": "1,2", "background": "oracle", "epoch_num": 1}
+    grid = {"models": "s2s", "seeds": "1,2", "background": "oracle", "epoch_num": 1}
     succeeds("reproduce", data_path=tmp_path, log_root=tmp_path, **grid, **SMALL)
     table = read_json(tmp_path / "refnet/table/table.json")
     for width in (1200, 320):
         browser.open((tmp_path / "refnet/table/compare.html").as_uri(), width)
         assert browser.fits_width() and set(browser.lines(".value")) == {1} and " ± " in browser.text("#tables")
         assert min(browser.each("td .figures span", "parseFloat(getComputedStyle(node).fontSize)")) >= 13
-    assert browser.texts("tbody th") == ["bidaf", "sentence baseline", *(row["name"] for row in table["published"])]
+    assert browser.texts("tbody th") == ["s2s", "sentence baseline", *(row["name"] for row in table["published"])]
     twin = next(row for row in table["published"] if row["differences"])
     assert f"{twin['scores']['rouge_l']:.2f} (ours {twin['differences']['rouge_l']:+.2f})" in browser.texts(".value")
     assert published.SOURCE in browser.texts("#notes p") and "our versions of those" in browser.text("#notes")
-    assert browser.texts("#key p") == [f" {n}. bidaf, bidaf-oracle-seed{n}: 1 epoch, best at 1" for n in (1, 2)]
+    assert browser.texts("#key p") == [f" {n}. s2s, s2s-oracle-seed{n}: 1 epoch, best at 1" for n in (1, 2)]
     browser.run("document.querySelector('#key p:last-child').focus()")
     assert browser.texts("figure:last-child .curve:not(.faded) text") == ["2"]

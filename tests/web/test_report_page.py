@@ -233,16 +233,13 @@ def test_filters_list_the_errors_and_a_declined_card_unfolds(browser, tiny_model
 
 
 def test_an_encoders_answers_are_said_to_be_its_own(browser, tmp_path, monkeypatch):
-    def best_spans(_, examples):
-        starts = [(each.background.index("1990s"), each.text.index("1990")) for each in examples]
-        return [Span(token, token, start, start + 4, gap) for (token, start), gap in zip(starts, (2.0, -2.0))]
+    def span(example):
+        token, start = example.background.index("1990s"), example.text.index("1990")
+        return Span(token, token, start, start + 4, 2.0 if example.example_id == "a" else -2.0)
 
-    monkeypatch.setattr(Reader, "best_spans", best_spans)
-    record = {
-        "background": "Hello. " * 40 + "The tower is 1990s work.",
-        "context": ["Hi", "The tower?"],
-        "response": "Old",
-    }
+    monkeypatch.setattr(Reader, "best_spans", lambda _, examples: list(map(span, examples)))
+    background = "It is 1990s work. " * 12 + "The tower is 1990s work."
+    record = {"background": background, "context": ["Hi", "The tower?"], "response": "Old"}
     data = write_lines(tmp_path / "mine.jsonl", [{**record, "example_id": name} for name in "ab"])
     reader, out = ROOT / "tests" / "tiny_roberta", tmp_path / "out"
     succeeds("decode", reader=reader, data_path=data, max_bac_enc_steps=20, output_dir=out)
