@@ -37,8 +37,8 @@ class Card {
 
   body() {
     const { example, search } = this;
-    const label = example.responses.length > 1 && !example.declined ? `${example.responses.length} best responses` : "Response";
     const responses = example.responses.map(response => this.responseElement(response));
+    const label = responses.length > 1 && !example.declined ? `${responses.length} best responses` : "Response";
     const answer = field(label, example.declined ? this.declinedElements(responses) : responses);
     return element(
       "div.columns",

@@ -101,7 +101,8 @@ function contextOf({ asked, answer }) {
 /** The turn that the server makes of a question. */
 async function answered(asked, signal) {
   const body = JSON.stringify({ background: talk.background, context: [...talk.turns.flatMap(contextOf), asked] });
-  const reply = await fetch("respond", { method: "POST", headers: { "Content-Type": "application/json" }, body, signal })
+  const headers = { "Content-Type": "application/json" };
+  const reply = await fetch("respond", { method: "POST", headers, body, signal })
     .catch(() => Promise.reject(new Error("The server cannot be reached. Is it still running?")));
   const answer = await reply.json().catch(() => ({ error: reply.ok ? "its reply is not JSON" : reply.statusText }));
   if (!reply.ok || answer.error) throw new Error(`The server answered ${reply.status}: ${answer.error}`);

@@ -2,8 +2,9 @@
 
 const { examples, rows, titles } = data;
 const scoreNames = Object.keys(titles);
-const DRAWING_NOTE = "Bold marks the highest mean in a column that is ranked. A bar is a 95% interval on its column's scale, and the "
-  + "grey tick is the first row's mean. n is the number of examples that a cell counts, averaged over the runs.";
+const DRAWING_NOTE = "Bold marks the highest mean in a column that is ranked. A bar is a 95% interval on its "
+  + "column's scale, and the grey tick is the first row's mean. n is the number of examples that a cell counts, "
+  + "averaged over the runs.";
 
 /** From 0 to 1: over all pairs of responses, the mean share of their words that only one of them has. */
 function disagreement(responses) {
@@ -51,7 +52,8 @@ class View {
 
   differenceFilters() {
     const { system, against } = this;
-    const differ = { name: "differ", title: "Responses differ", test: each => new Set(this.responsesOf(each)).size > 1 };
+    const unlike = example => new Set(this.responsesOf(example)).size > 1;
+    const differ = { name: "differ", title: "Responses differ", test: unlike };
     const higher = (name, row, sign) => (
       { name, title: `${rows[row].name} scores higher`, test: example => sign * this.gain(example, system) > 0 }
     );

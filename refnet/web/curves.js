@@ -31,8 +31,8 @@ function curveDrawing(curve, key, x, y) {
     { cx: x(point.epoch), cy: y(point[key]), ...(point.best ? { class: "best", r: 5 } : { r: 2 }) },
     shape("title", {}, `${system}, ${run}, epoch ${point.epoch}: ${point[key].toFixed(2)}`),
   ));
-  const tag = points.slice(-1).map(end => shape("text", { x: x(end.epoch), y: y(end[key]), dx: 8, dy: 4 }, `${number}`));
-  return inStyleOf(curve, lines, dots, tag);
+  const tagAt = point => shape("text", { x: x(point.epoch), y: y(point[key]), dx: 8, dy: 4 }, String(number));
+  return inStyleOf(curve, lines, dots, points.slice(-1).map(tagAt));
 }
 
 /** One of the points' values by epoch. Places are percentages, so that text keeps its size at any width. */

@@ -11,7 +11,10 @@ const NEIGHBOURING_CHARACTERS = 16;
 
 const { model } = data.run;
 const parts = {
-  ...model.parts, switcher: model.parts.copies, attention: model.parts.background && model.parts.words, search: !model.credit,
+  ...model.parts,
+  switcher: model.parts.copies,
+  attention: model.parts.background && model.parts.words,
+  search: !model.credit,
 };
 
 /** A token's strongest attention weights, from the flat numbers of the data. */

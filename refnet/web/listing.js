@@ -1,11 +1,11 @@
-// A list of examples to search, filter, order and page through. The address holds all its state, and the rest follows it.
+// A list of examples to search, filter, order and page through. The address holds all its state.
 
 const PAGE_SIZE = 25;
 
 const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const addressOf = state => `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
 
-/** Gives each example the `key` that links name it by: its id, and where that repeats, a count that makes no real id. */
+/** Gives each example the `key` that links name it by: its id, with a count that makes no real id if it repeats. */
 function assignKeys(examples) {
   const [ids, counts] = [new Set(examples.map(example => example.id)), new Map()];
   for (const example of examples) {
@@ -81,7 +81,8 @@ class Listing {
     this.pagers = [0, 1].map(() => new Pager(page => this.turnTo(page)));
     this.status = withAttributes(element("p.soft.status"), { role: "status", tabindex: -1 });
     this.cards = element("div");
-    const toolbar = element("div.row.toolbar", this.box, this.filter.node, this.order.node, controls, this.pagers[0].node);
+    const menus = [this.filter.node, this.order.node, controls];
+    const toolbar = element("div.row.toolbar", this.box, menus, this.pagers[0].node);
     fill(root, toolbar, this.status, this.cards, this.pagers[1].node);
     addEventListener("popstate", () => this.followAddress());
     this.followAddress();

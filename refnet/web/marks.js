@@ -76,4 +76,6 @@ function revealSource(box) {
   box.querySelector(".source").scrollIntoView({ block: "nearest" });
 }
 
-const windowNotice = ([start, end]) => `Only a part of the text was used: characters ${count(start + 1)} to ${count(end)}.`;
+function windowNotice([start, end]) {
+  return `Only a part of the text was used: characters ${count(start + 1)} to ${count(end)}.`;
+}

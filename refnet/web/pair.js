@@ -14,7 +14,8 @@ class Pair {
     const options = data.rows.map(({ name }, row) => ({ name, title: name, row }));
     const against = this.against.offer(options).row;
     const others = options.filter(({ row }) => row !== against);
-    const system = this.system.offer(others.length === 1 ? others : [{ name: "", title: "All systems" }, ...others]).row;
+    const all = others.length === 1 ? [] : [{ name: "", title: "All systems" }];
+    const system = this.system.offer([...all, ...others]).row;
     const hint = notice("Choose one system to see its p-values against the other, and only their two responses.");
     fill(byId("differences"), system === undefined ? hint : differencesElements(system, against));
     return { system, against, shown: system === undefined ? options.map(({ row }) => row) : [system, against] };

@@ -94,7 +94,9 @@ const filters = verdictFilters({
   answered: example => !example.declined,
   goldOutside: example => example.goldOutside,
 });
-if (run.summary.also_in_training) filters.push({ name: "trained", title: "Also in training", test: each => each.trained });
+if (run.summary.also_in_training) {
+  filters.push({ name: "trained", title: "Also in training", test: example => example.trained });
+}
 const view = { textsOf, filters, orders: orders(), cardOf };
 
 examples.forEach((example, index) => { example.background ??= examples[index - 1]?.background ?? ""; });
