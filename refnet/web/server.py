@@ -83,7 +83,12 @@ class _Gateway(wsgi.Gateway_10):
 
     def respond(self) -> None:
         self.req.rfile = self.env["wsgi.input"] = body = _Body(self.req)
-        super().respond()
+        try:
+            super().respond()
+        except ConnectionError:  # the client has gone. What is left unsent would be tried again, with a traceback
+            with suppress(OSError):
+                self.req.conn.wfile.close()
+            raise
         body.discard()
 
 
