@@ -37,8 +37,8 @@ class Card {
 
   body() {
     const { example, search } = this;
-    const label = example.responses.length > 1 && !example.declined ? `${example.responses.length} best responses` : "Response";
     const responses = example.responses.map(response => this.responseElement(response));
+    const label = responses.length > 1 && !example.declined ? `${responses.length} best responses` : "Response";
     const answer = field(label, example.declined ? this.declinedElements(responses) : responses);
     return element(
       "div.columns",
@@ -63,24 +63,27 @@ class Card {
 
   backgroundNotice() {
     if (!parts.background) return notice("This model does not read the background.");
-    return this.example.window && notice(windowNotice(this.example.window, model.windowTokens));
+    return this.example.window && notice(windowNotice(this.example.window));
   }
 
   unreadGoldField() {
     const { gold, goldUnread, goldOutside } = this.example;
-    const outside = goldOutside ? "not in the window" : "not located";
-    const label = `Gold span, ${gold ? "partly outside the window" : outside}`;
+    const outside = goldOutside ? "outside that part" : "not located";
+    const label = `Gold span, ${gold ? "cut by the edge of that part" : outside}`;
     return goldUnread && field(label, element("p", element("span.gold", this.search.nodes(goldUnread))));
   }
 
   contextField() {
     const { turns, contextTokens } = this.example;
     const read = data.run.search.max_con_enc_steps;
+    const cut = model.credit
+      ? turns.length > 1 && "Only the last turn was read."
+      : contextTokens && `Only the last ${count(read)} of its ${count(contextTokens)} tokens were read.`;
     const paragraphs = turns.filter(Boolean).map(turn => this.search.paragraph(turn));
     return field(
       "Context",
       this.example.trained && notice("This turn was also in training."),
-      contextTokens && notice(`Only the last ${count(read)} of its ${count(contextTokens)} tokens were read.`),
+      cut && notice(cut),
       paragraphs.length ? element("div.turns", paragraphs) : notice("None."),
     );
   }

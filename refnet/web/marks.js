@@ -76,6 +76,6 @@ function revealSource(box) {
   box.querySelector(".source").scrollIntoView({ block: "nearest" });
 }
 
-function windowNotice([start, end], tokens) {
-  return `Only a window of ${counted(tokens, "token")} was read: characters ${count(start + 1)} to ${count(end)}.`;
+function windowNotice([start, end]) {
+  return `Only a part of the text was used: characters ${count(start + 1)} to ${count(end)}.`;
 }
