@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from refnet.backend import tf
 RNG = np.random.RandomState(0)
 OUTPUTS, H, BIAS = (RNG.randn(*shape).astype(np.float32) for shape in ((2, 5, 6), (2, 3), (9,)))
 MASK = np.arange(5) < np.array([[5], [2]])
-Lstm = tf.nn.rnn_cell.LSTMStateTuple
+Lstm = namedtuple("Lstm", "c h")  # as TensorFlow 1's LSTMStateTuple
 STATES = {
     "stacked lstm": lambda h: (Lstm(h + 1, h + 2), Lstm(h + 3, h)),
     "lstm": lambda h: Lstm(h + 1, h),
