@@ -76,7 +76,7 @@ def _encode(example: Example, vocab: Vocab, settings: Settings) -> _Row:
 def _padded(rows: Sequence[Sequence[int]]) -> Text:
     """The rows as one array, at least one column wide."""
     lengths = np.array([len(row) for row in rows], np.int32)
-    ids = np.full((len(rows), max(1, lengths.max())), PAD, np.int32)
+    ids = np.full((len(rows), max(1, int(lengths.max()))), PAD, np.int32)
     for target, row in zip(ids, rows):
         target[: len(row)] = row
     return Text(ids, lengths)

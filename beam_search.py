@@ -67,7 +67,7 @@ def _peeked(offers: Offers) -> Optional[Peeked]:
     return next((Peeked(best, offers) for best in offers), None)
 
 
-def _log(probabilities: np.ndarray) -> np.ndarray:
+def _log(probabilities: Any) -> Any:
     return np.log(np.maximum(probabilities, FLOOR))
 
 

@@ -5,7 +5,7 @@ Shapes: B batch, R rows of a search, T background tokens.
 
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, Mapping, NamedTuple, Optional, Sequence, Tuple, Union
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
+Rows = Union[Sequence[int], np.ndarray]  # each row's example in the batch
 
 
 class NotFinite(ArithmeticError):
@@ -142,17 +143,15 @@ class Model:
         with self._encode[with_losses and batch.is_judged](batch.arrays) as (holding, fetched):
             yield Encoded(holding, *fetched)
 
-    def inference_step(
-        self, encoded: Encoded, rows: Sequence[int], state: Any, tokens: Sequence[int]
-    ) -> Tuple[Any, Decision]:
+    def inference_step(self, encoded: Encoded, rows: Rows, state: Any, tokens: Sequence[int]) -> Tuple[Any, Decision]:
         """Feeds one token to each row, and returns the next state with its decision."""
         return self._step(encoded.holding, rows, (state, np.asarray(tokens)))
 
-    def run_word_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision, top: int) -> Sequence[Any]:
+    def run_word_head(self, encoded: Encoded, rows: Rows, decision: Decision, top: int) -> Sequence[Any]:
         """Each row's `likely_words`."""
         return self._words(encoded.holding, rows, decision, top)
 
-    def run_span_head(self, encoded: Encoded, rows: Sequence[int], decision: Decision) -> Sequence[np.ndarray]:
+    def run_span_head(self, encoded: Encoded, rows: Rows, decision: Decision) -> Sequence[np.ndarray]:
         """The distributions [R, T] of a span's start and end."""
         return self._spans(encoded.holding, rows, decision)
 

@@ -35,7 +35,7 @@ def bilstm(times: Product, weights: Sequence[Tensors], mask: tf.Tensor, on_gpu: 
     for (kernel, bias), order, final in zip(weights, (by_time, by_time[::-1]), (last, 0 * last)):
         size = int(bias.shape[0]) // 4
         for_input, for_state = tf.split(tf.pad(kernel, [[0, 0], [0, _SPARE]]), [int(kernel.shape[0]) - size, size])
-        offsets = np.repeat(np.float32([[0, 0, 1, 0], [-_SATURATED, 0, _SATURATED, 0]]), size, 1)  # real, padding
+        offsets = np.array([[0, 0, 1, 0], [-_SATURATED, 0, _SATURATED, 0]], np.float32).repeat(size, 1)  # real, padding
         inputs = tf.reshape(times(for_input), [-1, 4 * size + _SPARE]), for_state, bias
         h, c = _fused(*inputs, offsets, order, padding) if on_gpu else _Run(*inputs, offsets, order, padding).results
         h = tf.reshape(h, [rows, length, size])

@@ -71,9 +71,9 @@ def read_config(path: Path, name: str) -> Config:
     stored = read_json(path, dict)
     distilled = stored.get("model_type") == "distilbert"
     keys = _DISTILBERT_KEYS if distilled else {}
-    for field, values in _SUPPORTED.items():
+    for field, supported in _SUPPORTED.items():
         key = keys.get(field, field)
-        if stored.get(key, values[0]) not in values:
+        if stored.get(key, supported[0]) not in supported:
             raise UserError(
                 f"{name} has the {key} {stored[key]!r}; RefNet takes a plain BERT, RoBERTa, XLM-RoBERTa or DistilBERT"
             )

@@ -62,7 +62,8 @@ class Pieces:
 
     def __init__(self, files: Mapping[str, Path], vocab_size: int) -> None:
         self.tokeniser = Tokeniser(files, vocab_size)
-        self._of_word, self._of_letter = (lru_cache(_REMEMBERED_WORDS)(each) for each in (self._split, self._spell))
+        self._of_word = lru_cache(_REMEMBERED_WORDS)(self._split)
+        self._of_letter = lru_cache(_REMEMBERED_WORDS)(self._spell)
 
     def _encode(self, text: str) -> Tuple[List[int], List[str]]:
         """The pieces' ids, and how they are spelt without their marks for a space or a continuation."""

@@ -49,7 +49,7 @@ def objection(host: str, origin: Optional[str], local: bool, public: Optional[Si
     asked = site(host)
     if local and not (asked and (is_loopback(asked.name) or (public and asked.name == public.name))):
         return "the Host header must be localhost, a loopback address, or the name given with --public_host"
-    if origin is not None and site(origin) not in filter(None, (asked, public)):
+    if origin is not None and site(origin) not in {asked, public} - {None}:
         return (
             "pages of another origin may not use this server. Behind a reverse proxy, start it with "
             "--public_host=NAME, or NAME:PORT if the page's address has a port"
