@@ -65,8 +65,9 @@ class Tokeniser:
             from_parts = _word_pieces if PIECES in files else _byte_pieces
             spec = read_json(path, dict) if TOKENIZER in files else {"version": "1.0", **from_parts(files, options)}
             added = [token for token in spec.get("added_tokens", []) if not token["special"]]
-            library = Tokenizer.from_str(dumps({**spec, "added_tokens": added, "padding": None, "truncation": None}))
-            self.library: Any = library.compile() if hasattr(library, "compile") else library  # from release 1
+            whole = dumps({**spec, "added_tokens": added, "padding": None, "truncation": None})
+            library: Any = Tokenizer.from_str(whole)
+            self.library = library.compile() if hasattr(library, "compile") else library  # from release 1
             (pair,) = self.library.encode_batch([("", "")])
         except UserError:
             raise
