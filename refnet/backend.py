@@ -1,5 +1,6 @@
 """TensorFlow, imported quietly, and every difference between 1.15 and 2. A host program's use of it is unchanged."""
 
+import errno
 import logging
 import os
 import re
@@ -16,7 +17,7 @@ from typing import Any, Iterator, Optional
 
 from refnet.util import PYTHONS, unsupported
 
-__all__ = ["CallableOptions", "building", "cuda_of_build", "fast_bfloat16", "tf", "turn_off_tf32"]
+__all__ = ["CallableOptions", "building", "cuda_of_build", "fast_bfloat16", "is_damage", "tf", "turn_off_tf32"]
 
 _VERSION_2 = sys.version_info >= (3, 9)
 _NATIVE_LOG_LINE = re.compile(rb"^(WARNING: All log messages before absl|[IWE]\d{4} ).*\n", re.MULTILINE)
@@ -75,6 +76,15 @@ def building(graph: tf.Graph) -> Iterator[None]:
     _our_graphs.add(graph)
     with graph.as_default():
         yield
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether a checkpoint's reader failed on what the files hold, and not on a fault such as a refused permission."""
+    kinds = tf.errors
+    if type(error) is kinds.OpError:  # TensorFlow 2 loses the kind, but a fault still has the system's words for it
+        return not any(f"; {os.strerror(code)}" in error.message for code in errno.errorcode)
+    of_version_1 = kinds.DataLossError, kinds.OutOfRangeError, kinds.NotFoundError, kinds.InvalidArgumentError
+    return isinstance(error, (*of_version_1, IndexError, ValueError))
 
 
 @lru_cache(maxsize=None)

@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from helpers import ROOT
@@ -14,6 +15,7 @@ from refnet import backend
 from refnet.backend import building, tf
 from refnet.batcher import Read
 from refnet.model import Model
+from refnet.storage import checkpoints
 from refnet.storage.summaries import Summaries
 
 tensorflow_2 = pytest.mark.skipif(not backend._VERSION_2, reason="needs TensorFlow 2")
@@ -151,6 +153,21 @@ def test_bfloat16_is_fast_only_with_one_dnn_and_instructions_for_it(monkeypatch,
     monkeypatch.setitem(sys.modules, "tensorflow.python.util._pywrap_util_port", port)
     monkeypatch.setattr(backend, "Path", lambda _: SimpleNamespace(read_text=lambda: f"flags : fpu {flags}\n"))
     assert backend.fast_bfloat16.__wrapped__() == (fast and backend._VERSION_2)
+
+
+@pytest.mark.parametrize("which", [0, 1], ids=["index", "data"])
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:20] + bytes(9) + b[29:]])
+def test_any_damage_to_a_checkpoint_is_known_as_that(tmp_path, which, damage):
+    checkpoints.write(tmp_path / "model", {"seq2seq/w": np.arange(1, 99, dtype=np.float32)})
+    file = checkpoints.files(tmp_path / "model")[which]
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(checkpoints.UnreadableCheckpoint, match="is damaged"):
+        checkpoints.read(tmp_path / "model")
+
+
+def test_a_fault_of_the_system_is_not_damage():
+    assert not backend.is_damage(tf.errors.OpError(None, None, "model.index; Permission denied", tf.errors.UNKNOWN))
+    assert not backend.is_damage(tf.errors.PermissionDeniedError(None, None, "model.index; Permission denied"))
 
 
 def test_summaries_are_written_outside_any_graph(tmp_path):

@@ -9,7 +9,7 @@ from typing import Any, Collection, Iterator, List, Mapping, Optional
 
 import numpy as np
 
-from refnet.backend import tf
+from refnet.backend import is_damage, tf
 from refnet.runtime.devices import choose_gpu, confined_to
 from refnet.util import STAGING_PREFIX, UserError, publishing, read_json, remove, write_json
 
@@ -17,7 +17,6 @@ Weights = Mapping[str, np.ndarray]
 
 _SUFFIXES = (".index", ".data-00000-of-00001")  # a checkpoint exists once its index does
 _THRESHOLD = ".threshold.json"
-_DAMAGE = (tf.errors.DataLossError, tf.errors.OutOfRangeError, tf.errors.NotFoundError, tf.errors.InvalidArgumentError)
 
 
 class UnreadableCheckpoint(UserError):
@@ -95,9 +94,9 @@ def _reader(prefix: Path) -> Iterator[Any]:
             link.symlink_to(target.resolve())
         try:
             yield tf.train.NewCheckpointReader(str(Path(scratch, "model")))
-        except tf.errors.OpError as error:
-            cause = error.message.replace(str(Path(scratch, "model")), str(prefix))
-            if isinstance(error, _DAMAGE):
+        except (tf.errors.OpError, IndexError, ValueError) as error:
+            cause = getattr(error, "message", str(error)).replace(str(Path(scratch, "model")), str(prefix))
+            if is_damage(error):
                 raise UnreadableCheckpoint(f"the checkpoint {prefix} is damaged ({cause})") from None
             raise UserError(f"could not read {prefix}: {cause}") from None
 
