@@ -11,7 +11,7 @@ def random(*shape):
 
 def evaluate(fetches, feed=None):
     with tf.Session() as session:
-        session.run(tf.global_variables_initializer())
+        session.run(tf.global_variables_initializer(), feed)
         return session.run(fetches, feed)
 
 

@@ -37,7 +37,7 @@ def test_luong_equals_numpy(graph, state, time_major, pair, bias, mask):
         outputs, STATES[state](tf.constant(H)), time_major, suprise_bias=bias, mask=mask, max_length=9
     )
     alpha, *b_alpha = tf.trainable_variables()
-    feed = {fed: OUTPUTS.swapaxes(0, 1) if time_major else OUTPUTS, **{tf.convert_to_tensor(b): BIAS for b in b_alpha}}
+    feed = {fed: OUTPUTS.swapaxes(0, 1) if time_major else OUTPUTS, **{b.initial_value: BIAS for b in b_alpha}}
     (context, alphas), alpha = evaluate([result, alpha], feed)
 
     weights = np.exp(np.einsum("bh,hd,btd->bt", H, alpha, OUTPUTS) + bias * BIAS[:5]) * (1 if mask is None else mask)
