@@ -82,7 +82,7 @@ def is_damage(error: Exception) -> bool:
     """Whether a checkpoint's reader failed on what the files hold, and not on a fault such as a refused permission."""
     kinds = tf.errors
     if type(error) is kinds.OpError:  # TensorFlow 2 loses the kind, but a fault still has the system's words for it
-        return not any(f"; {os.strerror(code)}" in error.message for code in errno.errorcode)
+        return not any(f"; {os.strerror(code)}" in str(error) for code in errno.errorcode)
     of_version_1 = kinds.DataLossError, kinds.OutOfRangeError, kinds.NotFoundError, kinds.InvalidArgumentError
     return isinstance(error, (*of_version_1, IndexError, ValueError))
 

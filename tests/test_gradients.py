@@ -45,7 +45,8 @@ def assert_true_gradient(tiny_model, **changes):
     assert set(gradients) == set(weights)
 
     def loss_at(name, value):
-        model.variables[name].load(value, model.session)
+        assign = model.variables[name].initializer
+        model.session.run(assign, {assign.inputs[1]: value})
         return model.session.run(model.loss, feed)
 
     for name, gradient in gradients.items():
