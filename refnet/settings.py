@@ -94,7 +94,8 @@ class Setting(Generic[T]):
 
     def checked(self, name: str, value: Any) -> Any:
         """The value, if it has this setting's type and range."""
-        if isinstance(value, {int: Integral, float: Real}.get(self.kind, ())) or type(value).__name__ == "bool_":
+        is_truth = self.kind is bool and type(value).__name__ in ("bool", "bool_")
+        if is_truth or isinstance(value, {int: Integral, float: Real}.get(self.kind, ())):
             value = self.kind(value)  # NumPy's numbers too
         if not isinstance(value, self.kind):
             raise UserError(f"--{name} must be of type {self.kind.__name__}, not {value!r}")
