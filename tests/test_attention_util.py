@@ -1,3 +1,5 @@
+from collections import namedtuple
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from refnet.backend import tf
 RNG = np.random.RandomState(0)
 OUTPUTS, H, BIAS = (RNG.randn(*shape).astype(np.float32) for shape in ((2, 5, 6), (2, 3), (9,)))
 MASK = np.arange(5) < np.array([[5], [2]])
-Lstm = tf.nn.rnn_cell.LSTMStateTuple
+Lstm = namedtuple("Lstm", "c h")  # as TensorFlow 1's LSTMStateTuple
 STATES = {
     "stacked lstm": lambda h: (Lstm(h + 1, h + 2), Lstm(h + 3, h)),
     "lstm": lambda h: Lstm(h + 1, h),
@@ -35,7 +37,7 @@ def test_luong_equals_numpy(graph, state, time_major, pair, bias, mask):
         outputs, STATES[state](tf.constant(H)), time_major, suprise_bias=bias, mask=mask, max_length=9
     )
     alpha, *b_alpha = tf.trainable_variables()
-    feed = {fed: OUTPUTS.swapaxes(0, 1) if time_major else OUTPUTS, **{tf.convert_to_tensor(b): BIAS for b in b_alpha}}
+    feed = {fed: OUTPUTS.swapaxes(0, 1) if time_major else OUTPUTS, **{b.initial_value: BIAS for b in b_alpha}}
     (context, alphas), alpha = evaluate([result, alpha], feed)
 
     weights = np.exp(np.einsum("bh,hd,btd->bt", H, alpha, OUTPUTS) + bias * BIAS[:5]) * (1 if mask is None else mask)

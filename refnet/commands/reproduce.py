@@ -27,6 +27,7 @@ from refnet.storage.ownership import Source
 from refnet.storage.prepared import as_dataset
 from refnet.storage.results import OUTPUT, Job
 from refnet.storage.retention import unscored_steps
+from refnet.storage.saved_reader import SavedReader
 from refnet.storage.schedule import is_finished, last_step
 from refnet.util import UserError, counted, log, read_json
 
@@ -118,7 +119,9 @@ def _reader_alone(grid: Grid, background: str) -> List[Path]:
         output_dir=grid.root / "-".join(filter(None, ("reader", background))),
         max_bac_enc_steps=run.settings.max_bac_enc_steps,
     )
-    return [Decoding.of(flags).output()]
+    decoding = Decoding.of(flags)
+    named = SavedReader(run.settings.pretrained_encoder, decoding.saved.encoder)  # and not after the copy's folder
+    return [decoding._replace(saved=named, settings=named.settings_with(flags.settings)).output()]
 
 
 def _rows(grid: Grid) -> Iterator[Row]:
