@@ -30,5 +30,5 @@ def test_overlap_marks_words_and_pairs_by_recency(graph):
     feature = _overlap_feature(
         Text(tf.constant([[10, 11, 12, 13, UNK, 0]]), [5]), Text(tf.constant([context]), [10]), Settings(emb_dim=8)
     )
-    marks = evaluate(feature, {tf.convert_to_tensor(tf.trainable_variables()[0]): np.eye(8)})[0]
+    marks = evaluate(feature, {tf.trainable_variables()[0].initial_value: np.eye(8)})[0]
     assert [np.flatnonzero(row).tolist() for row in marks] == [[1], [0], [0, 4], [], [], []]

@@ -81,8 +81,9 @@ def test_format_1_opens_whole(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["plain", "read"])
-def test_format_2_opens_whole(tmp_path, name):
+def test_format_2_opens_whole(tmp_path, monkeypatch, name):
     """`format_2` was written by release 2.0.0 and must never be written again."""
+    monkeypatch.setattr("refnet.pretrained.bert.fast_bfloat16", lambda: False)  # which would move the losses
     root = shutil.copytree(FORMAT_2 / name, tmp_path / name)
     assert (
         refnet.load(root).settings.min_confidence == read_json(root / "validation.json")["epochs"][0]["min_confidence"]
