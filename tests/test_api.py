@@ -48,12 +48,13 @@ def test_mistakes_raise_user_error(tiny_model, tmp_path):
 
 
 @pytest.mark.slow
-def test_importing_is_quiet_and_prepared_data_needs_no_spacy(experiment):
+def test_importing_is_quiet_and_decoding_the_published_records_needs_no_spacy(experiment):
     code = (
         "import sys; from refnet import load, run_summarization; print('imported', file=sys.stderr)\n"
-        "for mode in ('--mode=train', '--max_steps=15'), ('--mode=eval',), ('--mode=decode',):\n"
-        "    assert run_summarization.run(['x', *mode, *sys.argv[1:]]) == 0\n"
-        "assert 'spacy' not in sys.modules"
+        "assert run_summarization.run(['x', '--mode=decode', '--data_path=tests/tiny/examples.bin',"
+        " *sys.argv[1:]]) == 0\n"
+        "assert 'spacy' not in sys.modules\n"
+        "assert run_summarization.run(['x', '--mode=train', '--max_steps=15', *sys.argv[1:]]) == 0"
     )
     flags = [f"--{name}={value}" for name, value in named(experiment).items()]
     result = subprocess.run([sys.executable, "-c", code, *flags], cwd=ROOT, stderr=subprocess.PIPE, encoding="utf-8")

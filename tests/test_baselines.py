@@ -14,8 +14,9 @@ from refnet.corpus.layouts import questions
 from refnet.corpus.records import Record
 from refnet.corpus.turns import Reading
 from refnet.corpus.vocabulary import Vocab, write_vocab
+from refnet.defaults import OWN_DATA_DEFAULTS
 from refnet.model import Model
-from refnet.settings import OWN_DATA_DEFAULTS, Settings
+from refnet.settings import Settings
 from refnet.storage import checkpoints, saved_model
 from refnet.util import UserError
 

@@ -27,9 +27,11 @@ def variants():
                 yield pytest.param({name: value, **NEEDS.get(name, {})}, id=f"{name}={value}")
 
 
-def invented_reading(example):
-    rng, words = np.random.RandomState(0), min(len(example.background), 17)
-    return Read(rng.randn(words, WIDTHS.words), rng.randn(WIDTHS.question), rng.rand(words, WIDTHS.marks) / 4)
+def invented_readings(examples):
+    rng, lengths = np.random.RandomState(0), (min(len(example.background), 17) for example in examples)
+    return [
+        Read(rng.randn(n, WIDTHS.words), rng.randn(WIDTHS.question), rng.rand(n, WIDTHS.marks) / 4) for n in lengths
+    ]
 
 
 def assert_true_gradient(tiny_model, **changes):
@@ -40,7 +42,7 @@ def assert_true_gradient(tiny_model, **changes):
     weights = {name: rng.normal(0, 0.4, shape) for name, shape in model.shapes.items()}
     model.set_weights(weights)
     examples = [*EXAMPLES[:-1], EXAMPLES[-1]._replace(answerable=False)]
-    feed = model.feed(Batch(examples, tiny_model.vocab, settings, reader=invented_reading if encoded else None))
+    feed = model.feed(Batch(examples, tiny_model.vocab, settings, reader=invented_readings if encoded else None))
     gradients = model.session.run(model.update.gradients, feed)
     assert set(gradients) == set(weights)
 

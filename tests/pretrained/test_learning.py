@@ -47,9 +47,9 @@ def at_step(tiny_model):
     model.set_weights({})
     before = model.get_weights()
 
-    def reader(example):
-        ones = np.ones((len(example.background[: settings.max_bac_enc_steps]), 2))
-        return Read(ones, np.ones(2), ones)
+    def reader(examples):
+        ones = (np.ones((len(example.background[: settings.max_bac_enc_steps]), 2)) for example in examples)
+        return [Read(each, np.ones(2), each) for each in ones]
 
     def step(number):
         model.set_weights({**before, "global_step": number})

@@ -4,7 +4,8 @@ import pytest
 
 from golden_tiny import TINY
 from helpers import CASES, FORMAT_1, created, recorded, write_lines
-from refnet.settings import OWN_DATA_DEFAULTS, RECORDED, Settings
+from refnet.defaults import OWN_DATA_DEFAULTS
+from refnet.settings import RECORDED, Settings
 from refnet.util import UserError
 
 HOLL_E = {"mixed": "the old bridge", "context": "which?", "response": "the old bridge", "span": "old bridge"}
