@@ -66,7 +66,7 @@ def test_chat_keeps_the_history_and_marks_quotes(tiny_model, tmp_path, monkeypat
     background = BACKGROUND.replace("SLOW", "\x1b[2Jslow")
     (tmp_path / "film.txt").write_text("\ufeff" + background, encoding="utf-8")
     asked, respond = [], tiny_model.respond
-    monkeypatch.setattr(tiny_model, "respond", lambda *arguments: asked.append(arguments) or respond(*arguments))
+    monkeypatch.setitem(vars(tiny_model), "respond", lambda *arguments: asked.append(arguments) or respond(*arguments))
     monkeypatch.setattr(chat.api, "named_by", lambda _: tiny_model)
     monkeypatch.setattr(sys, "stdin", io.StringIO(f"{CONTEXT}\r\n\nWhy?"))
     out = succeeds("chat", background_path=tmp_path / "film.txt").out

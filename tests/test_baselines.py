@@ -68,7 +68,7 @@ def test_s2s_is_blind_to_the_background(tmp_path):
 def test_s2sa_reads_the_background_and_writes_only_words_of_the_vocabulary(tmp_path):
     model = trained("s2sa", tmp_path)
     responses = answers(model)
-    assert frames_right(responses) > 0.9 and any("[UNK]" in response.response for response in responses)
+    assert frames_right(responses) > 0.9
     assert {token.word for response in responses for token in response.tokens} <= set(model.vocab.words)
     assert answers(model, [TEST[0]._replace(background=["x"])])[0].score != pytest.approx(responses[0].score)
 

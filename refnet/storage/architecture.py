@@ -39,7 +39,7 @@ def fitting(weights: Weights, shapes: Shapes, prefix: Path, warm_start: bool = F
     """
     fresh, unused = [name for name in shapes if name not in weights], sorted(set(of_model(weights)) - set(shapes))
     misfits = [name for name in shapes if name in weights and weights[name].shape != shapes[name]]
-    for names, fault in ((misfits, "has other sizes for"), (fresh, "lacks"), (unused, "has, unlike this one,")):
+    for names, fault in ((misfits, "has other sizes for"), (fresh, "lacks"), (unused, "also has")):
         if names and (names is misfits or not warm_start):
             raise UserError(f"{prefix} is from another model: it {fault} {abridged(names, 2)}")
     for names, fate in ((fresh, "Starting afresh"), (unused, "Not used of the parent")):

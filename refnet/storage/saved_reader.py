@@ -5,7 +5,7 @@ from typing import Any, Dict, Iterable, Mapping, NamedTuple, Union
 
 from refnet.corpus.turns import Reading
 from refnet.pretrained import files
-from refnet.settings import SETTINGS, Flags, Settings, checked
+from refnet.settings import SETTINGS, Flags, Parts, Settings, checked
 from refnet.storage import saved_model
 from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
@@ -18,6 +18,10 @@ _NO_LIMITS = {"max_dec_steps": 2**30, "max_span_len": 2**30}  # so that nobody i
 
 class ReaderSettings(Settings):
     """Those of `--reader`, whose name is `pretrained_encoder`."""
+
+    @property
+    def parts(self) -> Parts:
+        return Parts(matching=False, words=False, copies=False)
 
     def values(self, names: Iterable[str]) -> Dict[str, Any]:
         """It leaves out those that are RefNet's alone."""

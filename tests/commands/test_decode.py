@@ -142,7 +142,7 @@ def test_a_checkpoint_with_more_variables_than_the_model_is_refused(tmp_path):
         "data_path": TINY / "examples.bin",
         "output_dir": tmp_path / "out",
     }
-    assert "this one has no seq2seq/coverage/w" in fails("decode", **flags)
+    assert "it also has seq2seq/coverage/w" in fails("decode", **flags)
 
 
 def test_a_checkpoint_is_not_called_the_best_unless_it_was_validated(experiment):

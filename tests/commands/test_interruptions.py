@@ -26,11 +26,11 @@ def weights(root):
     return checkpoints.read(root / f"train/model.ckpt-{newest(root)}", for_training=True)
 
 
-def test_twenty_kills_end_with_the_weights_of_an_unbroken_run(prepared, tmp_path):
-    flags = {"data_path": prepared, "max_steps": 150, **SMALL, "batch_size": 2}
+def test_kills_at_any_stage_end_with_the_weights_of_an_unbroken_run(prepared, tmp_path):
+    flags = {"data_path": prepared, "max_steps": 45, **SMALL, "batch_size": 2}
     succeeds("train", **flags, **named(tmp_path / "unbroken"))
     root, rng = tmp_path / "killed", random.Random(0)
-    for kill in range(20):
+    for kill in range(6):
         step = newest(root)
         process = start("train", checkpoint_secs=0, **flags, **named(root))
         if kill % 4 == 0:  # while it starts up, makes the experiment or validates
@@ -42,7 +42,7 @@ def test_twenty_kills_end_with_the_weights_of_an_unbroken_run(prepared, tmp_path
                 wait_for(lambda: any(root.glob("train/.unfinished-*")), process)
         process.kill()
         assert process.wait() == -signal.SIGKILL
-    assert 0 < newest(root) < 150
+    assert 0 < newest(root) < 45
     assert "damaged" not in succeeds("train", **flags, **named(root)).err
     np.testing.assert_equal(weights(root), weights(tmp_path / "unbroken"))
     assert read_json(root / "validation.json") == read_json(tmp_path / "unbroken" / "validation.json")

@@ -162,8 +162,8 @@ def test_waiting_requests_are_batched_a_bad_one_fails_alone_and_a_full_queue_is_
         return real(examples)
 
     monkeypatch.setattr(answer_queue, "MAX_WAITING", 3)
-    monkeypatch.setattr(tiny_model, "answer_all", answer_all)
-    monkeypatch.setattr(tiny_model, "streams", 1)
+    monkeypatch.setitem(vars(tiny_model), "answer_all", answer_all)
+    monkeypatch.setitem(vars(tiny_model), "streams", 1)
     app = WebApp(tiny_model, Reading(), "", local=True)
     with ThreadPoolExecutor(4) as pool:
         calls = [pool.submit(call, app)]
