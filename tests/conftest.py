@@ -1,3 +1,4 @@
+import gc
 import shutil
 
 import pytest
@@ -7,9 +8,20 @@ import golden_tiny
 from helpers import SMALL, named, succeeds, write_lines
 from refnet.backend import building, tf
 from refnet.corpus.invented import corpus
+from refnet.kernels import bilstm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+# Most of the tests' time goes into building graphs. The command collects garbage as seldom as this, and a BiLSTM that
+# is unrolled less computes the same with far fewer ops.
+gc.set_threshold(100_000)
+STEPS_A_TURN, bilstm._STEPS_A_TURN = bilstm._STEPS_A_TURN, 2
+
+
+@pytest.fixture
+def fully_unrolled(monkeypatch):
+    monkeypatch.setattr(bilstm, "_STEPS_A_TURN", STEPS_A_TURN)
 
 
 @pytest.fixture(scope="session")

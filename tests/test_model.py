@@ -14,7 +14,7 @@ NO_SPAN = {"span": (), "b_start": -1, "b_end": -1, "r_start": -1, "r_end": -1}
 
 
 @pytest.mark.parametrize("variant", golden_tiny.VARIANTS)
-def test_equals_the_published_graph(variant):
+def test_equals_the_published_graph(fully_unrolled, variant):
     golden_tiny.check(variant)
 
 

@@ -22,7 +22,7 @@ def plain_lstm(inputs, mask, kernel, bias):
 
 @pytest.mark.parametrize("on_gpu", [False, True])
 @pytest.mark.parametrize("lengths", [[6, 1, 0, 4], [1], [3, 17]])
-def test_bilstm_equals_the_plain_equations_on_ragged_lengths(graph, lengths, on_gpu):
+def test_bilstm_equals_the_plain_equations_on_ragged_lengths(graph, fully_unrolled, lengths, on_gpu):
     inputs, mask = random(len(lengths), max(lengths), 3), tf.sequence_mask(lengths, max(lengths))
     weights = [(scale * random(8, 20), scale * random(20)) for scale in (0.5, -0.3)]
     outputs, c, h = bilstm(partial(project, inputs), weights, mask, on_gpu)
