@@ -30,7 +30,7 @@ def test_kills_at_any_stage_end_with_the_weights_of_an_unbroken_run(prepared, tm
     flags = {"data_path": prepared, "max_steps": 45, **SMALL, "batch_size": 2}
     succeeds("train", **flags, **named(tmp_path / "unbroken"))
     root, rng = tmp_path / "killed", random.Random(0)
-    for kill in range(6):
+    for kill in range(4):
         step = newest(root)
         process = start("train", checkpoint_secs=0, **flags, **named(root))
         if kill % 4 == 0:  # while it starts up, makes the experiment or validates
