@@ -19,7 +19,7 @@ from refnet.network.layers import dropout, seeded_by_name
 from refnet.network.optimiser import update
 from refnet.runtime.folding import fold_weights
 from refnet.runtime.held import Held, Holding
-from refnet.runtime.sessions import new_session, on_gpu, refuse_after_fork
+from refnet.runtime.sessions import new_session, on_gpu, refuse_after_fork, saver
 from refnet.runtime.workers import Workers
 from refnet.settings import Settings
 
@@ -79,6 +79,7 @@ class Model:
             self._add_train_op(global_step)
         self._fold = tf.no_op() if self._training else fold_weights(self.session.graph)
         self.variables = {variable.op.name: variable for variable in tf.global_variables()}
+        self.save = saver(self.session, self.variables)
 
     def _add_train_op(self, global_step: tf.Variable) -> None:
         """Each worker's sums are divided by the counts of all, so that the gradients add up to the whole batch's."""

@@ -240,6 +240,7 @@ GROUPS = {
 if __name__ == "__main__":
     if set(sys.argv[1:]) - set(GROUPS):
         sys.exit(f"The groups are {', '.join(GROUPS)}.")
+    tf.logging.set_verbosity(tf.logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
         shared = Bench(Path(scratch))
         for group in sys.argv[1:] or GROUPS:

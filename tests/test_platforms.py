@@ -135,7 +135,9 @@ def test_every_op_but_the_step_counters_has_a_gpu_kernel(tiny_model, monkeypatch
     settings = tiny_model.settings.replace(answerability=True, dropout=0.1)
     ops = Model(settings, training, read=Read(8, 8, 3)).session.graph.get_operations()
     kernels = {kind: get_registered_kernels_for_op(kind).kernel for kind in {op.type for op in ops}}
-    assert [op.name for op in ops if not has_kernel(op) and op.outputs[0].dtype.name != "int32_ref"] == []
+    assert [
+        op.name for op in ops if not has_kernel(op) and op.type != "SaveV2" and op.outputs[0].dtype.name != "int32_ref"
+    ] == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's list of the CPU's features")

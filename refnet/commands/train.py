@@ -96,7 +96,7 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
                         if leads:
                             summaries.add("train", {**figures, "seconds_waiting_for_data": waited}, step)
                         if leads and (ends or time.monotonic() - saved >= flags.checkpoint_secs):
-                            retention.add_checkpoint(experiment, step, model.get_weights())
+                            retention.add_checkpoint(experiment, step, model.save)
                             saved = time.monotonic()
                         if ends:
                             break

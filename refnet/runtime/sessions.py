@@ -3,7 +3,8 @@
 import os
 import threading
 from functools import lru_cache
-from typing import Any, List, Optional, Sequence, Set
+from pathlib import Path
+from typing import Any, Callable, List, Mapping, Optional, Sequence, Set
 
 import numpy as np
 
@@ -54,6 +55,16 @@ def new_session(gpu: Optional[int] = None, note: str = "") -> tf.Session:
 def on_gpu(session: tf.Session) -> bool:
     """Whether a session computes on a GPU."""
     return any(device.device_type == "GPU" for device in session.list_devices())
+
+
+def saver(session: tf.Session, tensors: Mapping[str, Any], feed: Any = None) -> Callable[[Path], None]:
+    """A function that writes these tensors under a checkpoint's prefix, straight from where they lie."""
+    with tf.device("/cpu:0"):
+        where, names = tf.placeholder(tf.string, []), list(tensors)
+        save = tf.raw_ops.SaveV2(
+            prefix=where, tensor_names=names, shape_and_slices=[""] * len(names), tensors=list(tensors.values())
+        )
+    return lambda prefix: session.run(save, {**(feed or {}), where: os.fsencode(prefix)})
 
 
 def _run_options(spread: bool) -> tf.RunOptions:

@@ -5,12 +5,13 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Collection, Iterator, List, Mapping, Optional
+from typing import Any, Callable, Collection, Iterator, List, Mapping, Optional
 
 import numpy as np
 
 from refnet.backend import is_damage, tf
 from refnet.runtime.devices import choose_gpu, confined_to
+from refnet.runtime.sessions import saver
 from refnet.util import STAGING_PREFIX, UserError, publishing, read_json, remove, write_json
 
 Weights = Mapping[str, np.ndarray]
@@ -62,24 +63,23 @@ def set_aside(prefix: Path) -> None:
             old.replace(new)
 
 
-def write(prefix: Path, weights: Weights) -> None:
-    """Saves a checkpoint that appears whole or not at all."""
-    with publishing(prefix.parent, [path.name for path in files(prefix)]) as staging, tf.Graph().as_default():
-        tensors = [tf.placeholder(np.asarray(value).dtype) for value in weights.values()]
-        save = tf.raw_ops.SaveV2(
-            prefix=str(staging / prefix.name),
-            tensor_names=list(weights),
-            shape_and_slices=[""] * len(weights),
-            tensors=tensors,
-        )
-        config = confined_to(choose_gpu())
-        config.device_count["GPU"] = 0
+def publish(prefix: Path, save: Callable[[Path], None]) -> None:
+    """Has `save` write a checkpoint, which then appears whole or not at all."""
+    with publishing(prefix.parent, [path.name for path in files(prefix)]) as staging:
         try:
-            with tf.Session(config=config) as session:
-                session.run(save, dict(zip(tensors, weights.values())))
+            save(staging / prefix.name)
         except tf.errors.OpError as error:
             cause = error.message.splitlines()[0].rpartition("; ")[2]
             raise UserError(f"could not save {prefix}: {cause}. Earlier checkpoints are intact") from None
+
+
+def write(prefix: Path, weights: Weights) -> None:
+    """Publishes a checkpoint of weights that no model holds."""
+    config = confined_to(choose_gpu())
+    config.device_count["GPU"] = 0
+    with tf.Graph().as_default(), tf.Session(config=config) as session:
+        fed = {name: tf.placeholder(np.asarray(value).dtype) for name, value in weights.items()}
+        publish(prefix, saver(session, fed, {fed[name]: weights[name] for name in fed}))
 
 
 @contextmanager

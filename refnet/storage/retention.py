@@ -1,7 +1,8 @@
 """Which of an experiment's checkpoints are kept, which is used, and what happens when some are lost."""
 
 import shutil
-from typing import List, Sequence, Tuple
+from pathlib import Path
+from typing import Callable, List, Sequence, Tuple
 
 from refnet.storage import checkpoints
 from refnet.storage.experiment import Experiment
@@ -13,9 +14,9 @@ KEEP_UNSCORED = 20  # end-of-epoch checkpoints that wait for `eval`
 _TRAINED = ".trained"
 
 
-def add_checkpoint(experiment: Experiment, step: int, weights: checkpoints.Weights) -> None:
+def add_checkpoint(experiment: Experiment, step: int, save: Callable[[Path], None]) -> None:
     """Writes a checkpoint, and only then drops old ones."""
-    checkpoints.write(experiment.checkpoint(step), weights)
+    checkpoints.publish(experiment.checkpoint(step), save)
     (experiment.root / _TRAINED).touch()
     prune(experiment)
 
