@@ -18,11 +18,6 @@ def project_real(inputs: tf.Tensor, mask: tf.Tensor, matrix: tf.Tensor) -> tf.Te
     return tf.scatter_nd(real, tf.gather_nd(inputs, real) @ matrix, [shape[0], shape[1], int(matrix.shape[1])])
 
 
-def product_of_few(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
-    """[B, D] times a large [D, N]. It adds a row, because TensorFlow multiplies two rows twice as fast as one."""
-    return (tf.pad(rows, [[0, 1], [0, 0]]) @ matrix)[:-1]
-
-
 def _cells(columns: tf.Tensor) -> tf.Tensor:
     rows = tf.cumsum(tf.ones_like(columns, tf.float32), 0, exclusive=True)  # a GPU would leave `range` to the host
     return tf.stack([tf.cast(rows, tf.int64), columns], 2)
