@@ -6,6 +6,8 @@ PYTHON_VERSIONS ?= $(or $(PY),$(if $(filter x86_64,$(shell uname -m)),3.7 3.6,3.
 VENV ?= .venv$(PY:%=-%)
 PYTHON := $(VENV)/bin/python
 PYTEST := $(PYTHON) -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
+# The tests and benchmarks start many processes, and without cached bytecode each would compile TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo venv test test-quick lint bench wheel test-package test-image test-horovod
 

@@ -13,7 +13,7 @@ from refnet.attention_util import additive_scores, luong_scores, padding_scores,
 from refnet.backend import tf
 from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP
-from refnet.kernels.arrays import project, sum_by_key, take
+from refnet.kernels.arrays import product_of_few, project, sum_by_key, take
 from refnet.kernels.scan import scan
 from refnet.network.encoder import EncodedText, Encoding, LstmState, embed
 from refnet.network.layers import cell_variables, small_variable, width
@@ -152,7 +152,7 @@ def _vocabulary(decision: Decision, settings: Settings) -> tf.Tensor:
     """softmax(o w + v), [B, V]."""
     w = small_variable("generation_decoding/w", (settings.hidden_dim, settings.vocab_size), settings)
     v = small_variable("generation_decoding/v", (settings.vocab_size,), settings)
-    return tf.nn.softmax(tf.nn.xw_plus_b(decision.output, w, v))
+    return tf.nn.softmax(tf.nn.bias_add(product_of_few(decision.output, w), v))
 
 
 def _word_parts(

@@ -17,7 +17,16 @@ from typing import Any, Iterator, Optional
 
 from refnet.util import PYTHONS, unsupported
 
-__all__ = ["CallableOptions", "building", "cuda_of_build", "fast_bfloat16", "is_damage", "tf", "turn_off_tf32"]
+__all__ = [
+    "CallableOptions",
+    "building",
+    "cpu_has",
+    "cuda_of_build",
+    "fast_bfloat16",
+    "is_damage",
+    "tf",
+    "turn_off_tf32",
+]
 
 _VERSION_2 = sys.version_info >= (3, 9)
 _NATIVE_LOG_LINE = re.compile(rb"^(WARNING: All log messages before absl|[IWE]\d{4} ).*\n", re.MULTILINE)
@@ -87,14 +96,19 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, (*of_version_1, IndexError, ValueError))
 
 
+def cpu_has(*features: str) -> bool:
+    """Whether Linux lists any of these features for the CPU."""
+    return sys.platform == "linux" and not set(features).isdisjoint(Path("/proc/cpuinfo").read_text().split())
+
+
 @lru_cache(maxsize=None)
 def fast_bfloat16() -> bool:
     """Whether oneDNN multiplies bfloat16 with instructions of the CPU. Without them it is slower than float32."""
-    if not _VERSION_2 or sys.platform != "linux":
+    if not (_VERSION_2 and cpu_has("avx512_bf16", "amx_bf16")):
         return False
     from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
-    return IsMklEnabled() and not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+    return bool(IsMklEnabled())
 
 
 def cuda_of_build() -> Optional[int]:

@@ -3,7 +3,7 @@
 Shapes: B rows, T positions, C keys, D and N widths.
 """
 
-from refnet.backend import tf
+from refnet.backend import cpu_has, tf
 
 
 def project(inputs: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
@@ -16,6 +16,11 @@ def project_real(inputs: tf.Tensor, mask: tf.Tensor, matrix: tf.Tensor) -> tf.Te
     """`project` where `mask` [B, T] is true, and zeros elsewhere."""
     real, shape = tf.where(mask), tf.shape(mask, out_type=tf.int64)
     return tf.scatter_nd(real, tf.gather_nd(inputs, real) @ matrix, [shape[0], shape[1], int(matrix.shape[1])])
+
+
+def product_of_few(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    """[B, D] times a large [D, N]. With AVX-512 it adds a row: there, and only there, two are faster than one."""
+    return (tf.pad(rows, [[0, 1], [0, 0]]) @ matrix)[:-1] if cpu_has("avx512f") else rows @ matrix
 
 
 def _cells(columns: tf.Tensor) -> tf.Tensor:

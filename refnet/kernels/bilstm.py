@@ -10,7 +10,8 @@ import numpy as np
 from refnet.backend import tf
 from refnet.kernels.loops import Tensors, loop, with_gradient
 
-_STEPS_A_TURN = 8  # on the CPU a loop's own ops cost as much as a step's
+_STEPS_A_TURN = 8  # on the CPU a loop's own ops cost as much as a small step's
+_LARGE = 128  # above this hidden size half as many will do, which builds the graph sooner
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and of its negative exactly 0
 # Unused columns after the four gates. A kernel whose rows are a power of two apart fills only a few cache sets, which
 # makes products with a few rows nearly twice as slow.
@@ -73,13 +74,14 @@ class _Run:
         self, projected: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, offsets: Any, order: tf.Tensor, padding: Any
     ) -> None:
         self._kernel, self._size, self._order = kernel, int(kernel.shape[0]), order
+        self._steps = _STEPS_A_TURN // 2 if self._size > _LARGE else _STEPS_A_TURN
         length, self._examples = tf.unstack(tf.shape(order), 2)
         # A batch of one goes twice, because TensorFlow multiplies two rows faster than one.
         order = tf.tile(order, [1, 1 + tf.cast(tf.equal(self._examples, 1), tf.int32)])
         # Steps of padding fill up the first turn. They write where the first real step then does.
-        extra, self._rows = -length % _STEPS_A_TURN, tf.shape(order)[1]
+        extra, self._rows = -length % self._steps, tf.shape(order)[1]
         self._by_turn = tf.concat([tf.tile(order[:1], [extra, 1]), order], 0)
-        self._by_turn = tf.reshape(self._by_turn, [-1, _STEPS_A_TURN * self._rows])
+        self._by_turn = tf.reshape(self._by_turn, [-1, self._steps * self._rows])
         kinds = tf.pad(tf.gather(padding, order), [[extra, 0], [0, 0]], constant_values=1)
         self._turns, self._zeros = tf.shape(self._by_turn)[0], tf.fill([self._rows, self._size], 0.0)
         self._down, self._across = tf.constant(0), tf.constant(1)  # inside a loop, a constant is an op in each turn
@@ -89,7 +91,7 @@ class _Run:
         self.results = with_gradient([self._outputs, c[: self._examples]], [projected, kernel, bias], self._backward)
 
     def _by_step(self, tensor: tf.Tensor) -> List[tf.Tensor]:
-        return tf.split(tensor, _STEPS_A_TURN, self._down)
+        return tf.split(tensor, self._steps, self._down)
 
     def _filled(self, rows: tf.Tensor, positions: tf.Tensor, steps: Tensors) -> tf.Tensor:
         """Writes a turn's results where they belong, in place and while they are in the cache."""
@@ -118,7 +120,7 @@ class _Run:
 
     def _backward(self, d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tensors:
         """The gradients of `projected`, the kernel and the bias. The loop carries only dc and dh."""
-        spare, d_spare = tf.fill([_STEPS_A_TURN * self._rows, _SPARE], 0.0), tf.fill([self._rows, _SPARE], 0.0)
+        spare, d_spare = tf.fill([self._steps * self._rows, _SPARE], 0.0), tf.fill([self._rows, _SPARE], 0.0)
         transposed = tf.transpose(self._kernel)  # twice as fast in the loop as transpose_b
         sigmoid, tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
 
