@@ -190,3 +190,12 @@ def test_the_share_of_gold_spans_in_what_was_read(experiment, tmp_path):
         lines, scores = decoded(experiment, tmp_path / name, data_path=data, max_bac_enc_steps=5)
         assert [line.get("gold_span_read") for line in lines] == [True, False, False, None, None]
         assert scores["gold_span_read"] == 50 and "50.00% of the gold spans lay in what was read" in table(scores)
+
+
+@pytest.mark.parametrize("which", [0, 1], ids=["index", "data"])
+def test_a_checkpoints_missing_file_is_named(tmp_path, which):
+    prefix = shutil.copytree(TINY / "rnn-matching", tmp_path / "copy") / "model.ckpt-0"
+    gone = checkpoints.files(prefix)[which]
+    gone.unlink()
+    flags = {**PUBLISHED, "checkpoint": prefix, "data_path": TINY / "examples.bin", "output_dir": tmp_path / "out"}
+    assert f"{gone} is missing" in fails("decode", **flags)
