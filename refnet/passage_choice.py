@@ -10,7 +10,7 @@ from refnet.responses import Response
 from refnet.settings import Settings
 
 Answered = Tuple[Example, Response]
-_MATCH_WEIGHT = 1.0  # of a passage's match with the conversation, against the log-odds of its response's confidence
+_MATCH_WEIGHT = 4.0  # of a passage's match with the conversation, against the log-odds of its response's confidence
 _BATCHES_AT_ONCE = 20
 
 
@@ -34,11 +34,12 @@ def _unlabelled(example: Example) -> Example:
 
 
 def surest(answers: Sequence[Answered], settings: Settings) -> Answered:
-    """Of the passages that hold an answer, the one with most merit; if none does, the first."""
+    """The passage with most merit if it holds an answer, and else the best match, which is the first."""
     least = settings.min_confidence or 0.5 * settings.answerability
 
     def merit(answered: Answered) -> float:
         confidence = min(max(answered[1].confidence, 1e-6), 1 - 1e-6)
         return math.log(confidence / (1 - confidence)) + _MATCH_WEIGHT * answered[0].passage_score
 
-    return max((each for each in answers if each[1].confidence >= least), key=merit, default=answers[0])
+    best = max(answers, key=merit)
+    return best if best[1].confidence >= least else answers[0]

@@ -17,13 +17,14 @@ def response(confidence):
     [
         ((0.6, 0.99, 0.7), {"min_confidence": 0.5}, 1),
         ((0.8, 0.82, 0.1), {"min_confidence": 0.5}, 0),  # the better match settles a near tie
+        ((0.45, 0.1, 0.6), {"min_confidence": 0.5}, 0),  # a poor match must be far surer
         ((0.01, 0.4, 0.3), {"min_confidence": 0.5}, 0),  # none holds an answer
         ((0.01, 0.4, 0.3), {"answerability": True}, 0),
         ((0.01, 0.4, 0.3), {}, 1),
     ],
 )
 def test_the_surest_passage_answers(confidences, settings, chosen):
-    answers = [(Example(str(n), [], [], passage_score=1 - n / 2), response(c)) for n, c in enumerate(confidences)]
+    answers = [(Example(str(n), [], [], passage_score=1 - n / 4), response(c)) for n, c in enumerate(confidences)]
     assert surest(answers, Settings(**settings)) is answers[chosen]
 
 
