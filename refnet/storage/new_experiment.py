@@ -172,17 +172,18 @@ def _keep_encoder(files: Mapping[str, Path], folder: Path, shared: bool) -> None
 def _add_unanswerable(folder: Path) -> int:
     """Writes the turns from which an encoder's model learns where there is no answer. Returns training's number."""
     train, added = Dataset([folder / "train.bin"]), folder / ADDED_DIR
-    lends = asks_for_quotes(train)
+    asks = asks_for_quotes(train)
+    lends = asks and any(borrowed(train))
     added.mkdir(exist_ok=True)
     count = write_examples(added / "train.bin", chain(borrowed(train) if lends else (), wrong_passages(train)))
     if lends and (folder / "val.bin").exists():
         write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"])))
     remove([path for path in added.iterdir() if not path.stat().st_size])
-    log.info(
-        "The turns are questions with quoted answers, so those of other documents are borrowed to teach declining"
-        if lends
-        else "The turns are not just questions with quoted answers, so none are borrowed to teach declining"
-    )
+    if lends:
+        log.info("The turns are questions with quoted answers, so other documents' are borrowed to teach declining")
+    else:
+        why = "could be asked of any of the documents" if asks else "are not just questions with quoted answers"
+        log.info(f"The turns {why}, so none are borrowed to teach declining")
     if count:
         log.info(f"Training has {counted(count, 'more turn')} without an answer: borrowed, or about a wrong passage")
     return count
