@@ -42,6 +42,6 @@ if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
 fi
 echo "Installing $requirements into $venv" >&2
 # The pip that comes with the older Pythons can be too old to see some wheels, or to resolve versions.
-"$venv/bin/python" -m pip install --quiet 'pip>=21.3.1; python_version < "3.7"' 'pip>=24.0; python_version >= "3.7"'
+"$venv/bin/python" -m pip install --quiet 'pip==21.3.1; python_version < "3.7"' 'pip>=24.0; python_version >= "3.7"'
 # Python compiles the few modules that are used when it first imports them.
 "$venv/bin/python" -m pip install --quiet --prefer-binary --no-compile --requirement "$requirements"
