@@ -33,8 +33,10 @@ def loop(turn: Callable[..., Any], state: Tuple[Any, ...], turns: tf.Tensor, rev
     )[1:]
 
 
-def row_by_row(function: Callable[..., tf.Tensor], *tensors: tf.Tensor) -> tf.Tensor:
-    """`tf.map_fn`, whose own loop would send its condition to a GPU and back in every turn."""
+def row_by_row(function: Callable[..., tf.Tensor], tensors: Tensors, on_gpu: bool) -> tf.Tensor:
+    """A function that takes one row of each tensor, or all. A CPU gives it one at a time, which stays in the cache."""
+    if on_gpu:
+        return function(*tensors)
     count = tf.shape(tensors[0])[0]
     rows = [tf.TensorArray(tf.float32, count).unstack(tensor) for tensor in tensors]
 

@@ -77,19 +77,25 @@ class _Scan:
         self._going = tf.reduce_max((row + 1) * tf.sequence_mask(lengths, self._steps, tf.int32), 0)
         self._going = tf.maximum(self._going, 1)  # [K]: how many rows each step takes
         self._places = (tf.cumsum(self._going, exclusive=True) + row + 1) * tf.cast(row < self._going, tf.int32)
+        # All this is made out here, because in a loop even a constant is an op in each turn.
+        steps = tf.range(self._steps)
+        self._bounds = self._going[:, None], tf.stack([0 * steps, steps], 1), tf.stack([self._going, steps + 1], 1)
+        self._axis, self._zero, self._one, self._ones = map(tf.constant, (0, [0], [1], [1, 1]))
+
+    def _entry(self, table: tf.Tensor, t: tf.Tensor) -> tf.Tensor:
+        return tf.raw_ops.GatherV2(params=table, indices=t, axis=self._axis)
 
     def _at(self, t: tf.Tensor, by_step: Values) -> Tuple[Values, Callable[[tf.Tensor], tf.Tensor]]:
         """A step's inputs but the state, and a function that cuts a tensor to that step's rows without a copy."""
-        count = tf.gather(self._going, t[None])
-        begin, end = tf.stack([0, t]), tf.concat([count, t[None] + 1], 0)
+        count, begin, end = (self._entry(table, t) for table in self._bounds)
 
         def rows(tensor: tf.Tensor) -> tf.Tensor:
-            return _like(tensor, tf.strided_slice(tensor, zero, count, one))
+            return _like(tensor, tf.strided_slice(tensor, self._zero, count, self._one))
 
-        with tf.control_dependencies(None):
-            zero, one, ones = tf.constant([0]), tf.constant([1]), tf.constant([1, 1])
         by_step = {**by_step, **{tensor: self.inputs[tensor] for tensor in self._given}}
-        values = {x: _like(x, tf.strided_slice(by_step[x], begin, end, ones, shrink_axis_mask=2)) for x in by_step}
+        values = {
+            x: _like(x, tf.strided_slice(by_step[x], begin, end, self._ones, shrink_axis_mask=2)) for x in by_step
+        }
         return {**values, **{tensor: rows(self.inputs[tensor]) for tensor in self._by_row}}, rows
 
     def _by_example(self, joined: tf.Tensor) -> tf.Tensor:
@@ -143,18 +149,22 @@ class _Scan:
         tape, wanted = _Tape(taped, self._steps), [*(d[x] for x in of_rows + shared), *taped]
         ops = varying(ops, [*self._before, *self._given, *self._by_row, *d_after, *d_step], wanted)
 
+        joining = _paddings(of_rows, self._going - tf.pad(self._going[1:], [[0, 1]]))  # the rows that end at each step
+
         def turn(t: tf.Tensor, row_sums: Tensors, sums: Tensors, flow: tf.Tensor) -> Tuple[Any, ...]:
-            carried = dict(zip(of_rows + shared, [*_padded(row_sums, self._going[t]), *sums]))
+            row_sums = _padded(row_sums, {rank: self._entry(table, t) for rank, table in joining.items()})
+            carried = dict(zip(of_rows + shared, [*row_sums, *sums]))
             values = {**self._at(t, dict(zip(d_step, d_outputs)))[0], **self._kept.read(t, self._kept_flow)}
             values.update({d_x: carried.pop(x) for x, d_x in zip(self._before, d_after)})
             found = replay(ops, values, wanted)
             new = [_like(x, carried[x] + found[d[x]]) if x in carried else found[d[x]] for x in of_rows + shared]
             return new[: len(of_rows)], new[len(of_rows) :], tape.write(t, found, flow)
 
-        row_zeros = [_like(x, tf.zeros_like(self.inputs[x][: self._going[-1]])) for x in of_rows]
+        row_zeros = [_like(x, tf.zeros_like(self.inputs[x][:0])) for x in of_rows]
         start = row_zeros, [tf.zeros_like(x) for x in shared], 0.0
         row_sums, sums, flow = loop(turn, start, self._steps, True, _IN_FLIGHT)
-        joined, gradients = tape.joined(flow), dict(zip(of_rows + shared, [*_padded(row_sums, self._rows), *sums]))
+        row_sums = _padded(row_sums, _paddings(of_rows, self._rows - self._going[0]))
+        joined, gradients = tape.joined(flow), dict(zip(of_rows + shared, [*row_sums, *sums]))
         gradients.update({x: self._by_example(joined[d[x]]) for x in self._given if x in d})
         for op in multiplied:
             gradient = tf.matmul(*(self._all_rows(joined[x]) for x in _factors(op, d)), transpose_a=True)
@@ -174,10 +184,14 @@ def _factors(product: tf.Operation, gradients: Dict[tf.Tensor, tf.Tensor]) -> Te
     return factors[::-1] if product.get_attr("transpose_b" if product.type == "MatMul" else "adj_y") else factors
 
 
-def _padded(tensors: Tensors, rows: tf.Tensor) -> Tensors:
+def _paddings(tensors: Tensors, added: tf.Tensor) -> Dict[int, tf.Tensor]:
+    """For each of the tensors' ranks, what `tf.pad` takes to add so many rows."""
+    ranks = sorted({tensor.shape.ndims for tensor in tensors})
+    return {rank: added[..., None, None] * tf.constant([[0, 1]] + [[0, 0]] * (rank - 1)) for rank in ranks}
+
+
+def _padded(tensors: Tensors, paddings: Dict[int, tf.Tensor]) -> Tensors:
     """Each tensor with rows of zeros added, which copies nothing if none are."""
-    added, ranks = rows - tf.shape(tensors[0])[0], sorted({tensor.shape.ndims for tensor in tensors})
-    paddings = {rank: added * tf.constant([[0, 1]] + [[0, 0]] * (rank - 1)) for rank in ranks}
     return [_like(tensor, tf.pad(tensor, paddings[tensor.shape.ndims])) for tensor in tensors]
 
 

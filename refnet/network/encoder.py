@@ -69,7 +69,7 @@ def encode(
         words += _overlap_feature(background, context, settings)
     (m, mask), m_state = first_layer("background_encoder", words, background)
     if settings.matching_layer:
-        m, _ = layer("modeling_layer1", _match(m, mask, *q), 8 * size, mask)
+        m, _ = layer("modeling_layer1", _match(m, mask, q.values, q.mask, on_gpu), 8 * size, mask)
         m, m_state = layer("modeling_layer2", partial(project, m), 2 * size, mask)
     texts = EncodedText(drop(m), mask), EncodedText(drop(q.values), q.mask)
     return Encoding(texts, _first_state([m_state, q_state], settings))
@@ -89,7 +89,7 @@ def _first_state(final_states: Sequence[LstmState], settings: Settings) -> LstmS
     return LstmState(reduce("c") if settings.parts.words else h, h)  # only a decoder has use for c
 
 
-def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor) -> Product:
+def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask: tf.Tensor, on_gpu: bool) -> Product:
     """The matching layer. Its output G = [b; u; b * u; b * g] is never built, only multiplied."""
     with tf.variable_scope("matching_layer/similarity_matrix"):
         w_b, w_q, w_bq = tf.split(tf.get_variable("W", [3 * width(b), 1]), 3)
@@ -106,9 +106,9 @@ def _match(b: tf.Tensor, background_mask: tf.Tensor, q: tf.Tensor, context_mask:
         w1, w2, w3, w4 = tf.split(kernel, 4)
 
         def of_example(its_left: tf.Tensor, its_bu: tf.Tensor, its_g: tf.Tensor, q_w2: tf.Tensor) -> tf.Tensor:
-            return its_left @ tf.concat([w1 + its_g * w4, q_w2], 0) + its_bu @ w3  # all of which stays in the cache
+            return its_left @ tf.concat([w1 + its_g * w4, q_w2], -2) + its_bu @ w3
 
-        return row_by_row(of_example, left, bu, g[:, :, None], project_real(q, context_mask, w2))
+        return row_by_row(of_example, [left, bu, g[:, :, None], project_real(q, context_mask, w2)], on_gpu)
 
     return product
 

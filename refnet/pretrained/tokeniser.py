@@ -67,8 +67,10 @@ class Tokeniser:
             added = [token for token in spec.get("added_tokens", []) if not token["special"]]
             whole = dumps({**spec, "added_tokens": added, "padding": None, "truncation": None})
             library: Any = Tokenizer.from_str(whole)
-            self.library = library.compile() if hasattr(library, "compile") else library  # from release 1
-            (pair,) = self.library.encode_batch([("", "")])
+            compiles = hasattr(library, "compile")  # from release 1
+            self.library = library.compile() if compiles else library
+            # Not as a batch, which would start threads and have each later fork of the process print a warning.
+            pair = self.library.encode(("", "")) if compiles else library.encode("", "")
         except UserError:
             raise
         except Exception as error:  # the library raises no narrower type

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from graphs import assert_same_function, evaluate, random
 from refnet.backend import tf
@@ -7,11 +8,12 @@ from refnet.network.encoder import Text, _match, _overlap_feature
 from refnet.settings import Settings
 
 
-def test_matching_equals_the_literal_equations(graph):
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_matching_equals_the_literal_equations(graph, on_gpu):
     lengths = [(5, 1), (2, 3)]
     bs, qs, kernel = random(2, 5, 4), random(2, 3, 4), random(16, 7)
     background_mask, context_mask = (tf.sequence_mask(each) for each in zip(*lengths))
-    fast = _match(bs, background_mask, qs, context_mask)(kernel)
+    fast = _match(bs, background_mask, qs, context_mask, on_gpu)(kernel)
     (w,) = tf.trainable_variables()
 
     literal = []
