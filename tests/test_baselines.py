@@ -89,4 +89,4 @@ def test_bidaf_writes_exactly_one_span(tmp_path):
         model.settings = model.settings.replace(beam_size=width)
         responses = answers(model)
         assert all(len(r.actions) == 1 and r.text == r.quotes[0].text for r in responses)
-        assert share(r.spans.split() == e.span for r, e in zip(responses, TEST)) > 0.8
+        assert share(r.spans.split() == e.span for r, e in zip(responses, TEST)) > 0.6

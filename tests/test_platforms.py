@@ -136,7 +136,9 @@ def test_every_op_but_the_step_counters_has_a_gpu_kernel(tiny_model, monkeypatch
     ops = Model(settings, training, read=Read(8, 8, 3)).session.graph.get_operations()
     kernels = {kind: get_registered_kernels_for_op(kind).kernel for kind in {op.type for op in ops}}
     assert [
-        op.name for op in ops if not has_kernel(op) and op.type != "SaveV2" and op.outputs[0].dtype.name != "int32_ref"
+        op.name
+        for op in ops
+        if not has_kernel(op) and not op.name.startswith("SaveV2") and op.outputs[0].dtype.name != "int32_ref"
     ] == []
 
 

@@ -52,7 +52,8 @@ def test_kills_at_any_stage_end_with_the_weights_of_an_unbroken_run(prepared, tm
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
 def test_a_signal_saves_and_stops(raw, tmp_path, number):
     (tmp_path / "train.jsonl").write_bytes((raw / "train.jsonl").read_bytes() * 200)
-    process = start("train", data_path=tmp_path, **SMALL, **named(tmp_path / "run"))
+    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}  # the tests may run under nohup
+    process = start("train", popen=as_in_a_terminal, data_path=tmp_path, **SMALL, **named(tmp_path / "run"))
     assert any(line.startswith("Epoch 1: 1/") for line in process.stdout)
     process.send_signal(number)
     assert process.stdout.read().endswith("Stopped.\n")
