@@ -301,7 +301,7 @@ def checked(values: Mapping[str, Any], table: Mapping[str, Setting[Any]]) -> Dic
 
 def with_keywords(message: str) -> str:
     """A message for a caller in Python, who writes `beam_size` where a command line has `--beam_size`."""
-    return re.sub(rf"(?<![\w/-])--({'|'.join([*SETTINGS, 'checkpoint', 'vocab_path'])})\b", r"\1", message)
+    return re.sub(rf"(?<![\w/-])--({'|'.join([*SETTINGS, 'checkpoint', 'vocab_path', 'reader'])})\b", r"\1", message)
 
 
 def as_flags(values: Mapping[str, Any]) -> str:

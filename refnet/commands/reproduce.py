@@ -82,7 +82,7 @@ def _train(grid: Grid) -> None:
     for number, run in enumerate(grid.runs):
         flags = grid.flags("train", run)
         with sole_trainer(flags.root):
-            experiment = open_for_training(flags, grid.encoder())
+            experiment = open_for_training(flags, grid.first())
             waiting = unscored_steps(experiment) and experiment.data.split("val")
             if waiting or not is_finished(experiment, max(experiment.steps(), default=0)):
                 log.info(f"\nRun {number + 1} of {len(grid.runs)}: {flags.root}")

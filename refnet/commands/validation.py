@@ -26,6 +26,7 @@ from refnet.storage.retention import unscored_steps
 from refnet.storage.schedule import steps_per_epoch
 from refnet.util import UserError, digest, log
 
+_ANY_THRESHOLD = 1e-30  # it declines nothing, but passages are chosen as they are for a model with a threshold
 _POLL_SECONDS = 0.5
 _TRAINER_START_SECONDS = 3.0
 
@@ -35,7 +36,7 @@ class Validator:
 
     def __init__(self, experiment: Experiment, files: Sequence[Path], reader: Optional[Reader]) -> None:
         self._experiment, self._files, self._reader = experiment, files, reader
-        self._digest = digest(files)
+        self._digest, self._borrowed = digest(files), Dataset(experiment.data.added("val"))
         self._model: Optional[RefNet] = None
         self._unreadable: Set[int] = set()
         self._best: Optional[Tuple[Evaluation, Entry]] = None  # if this validator scored it
@@ -59,6 +60,8 @@ class Validator:
                 if model:
                     self._tally = Tally("val", experiment.settings)
                     with as_dataset(self._files, None, self._tally) as dataset:
+                        if experiment.settings.answerability and (self._tally.unanswerable or self._borrowed):
+                            model.settings = model.settings.replace(min_confidence=_ANY_THRESHOLD)
                         evaluation = Evaluation(model, dataset)
                         scores = self._scores(evaluation, model)
                     added.append(
@@ -96,8 +99,7 @@ class Validator:
         if not scores:
             raise UserError(f"{self._files[0]} has no responses to validate against")
         if self._experiment.settings.answerability:
-            borrowed = model.answer_all(Dataset(self._experiment.data.added("val")))
-            scores.update(_scores_at_best_threshold(answers, list(borrowed)))
+            scores.update(_scores_at_best_threshold(answers, list(model.answer_all(self._borrowed))))
             checkpoints.write_threshold(model.checkpoint, scores["min_confidence"])
         return {**scores, "any_length": True} if self._experiment.any_length else scores
 
@@ -144,8 +146,8 @@ def summary(entry: Entry) -> str:
     ]
     if entry.get("span_num"):
         parts.append(f"F1 {entry['f1']:.2f}" + " against found spans" * bool(entry.get("found_spans")))
-    if "min_confidence" in entry:
-        parts[0] += f" declining below {entry['min_confidence']:.3f}"
+    if entry.get("min_confidence"):
+        parts.append(f"declining below {entry['min_confidence']:.3f}")
     return f"Epoch {entry['epoch']} validation: {', '.join(parts)}, loss {entry.get('total_loss', 0):.2f}"
 
 

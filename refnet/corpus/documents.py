@@ -15,6 +15,7 @@ from refnet.corpus.tokens import own_tokens, straighten
 
 REMEMBERED_DOCUMENTS, REMEMBERED_CHARACTERS = 1000, 12_000_000  # they take about ten bytes a character
 _WORDS_ACROSS_A_CUT = 2
+_PASSAGES_SEARCHED = 50  # for the occurrence of a span that a turn is about
 
 
 class _Concordance:
@@ -114,6 +115,16 @@ class Document:
             first = int(places[np.argmin(abs(places - self._before[piece]))])
             return first, first + len(tokens) - 1
         return self._locate_in((0, len(self._pieces)), span, offset)
+
+    def place_asked_about(self, run: Sequence[str], turns: Sequence[str]) -> Optional[int]:
+        """Where a run of tokens that occurs several times starts, in the best passage that has it."""
+        places = self._places(run)
+        for number in best_first(self._index.scores(turns), _PASSAGES_SEARCHED) if len(places) > 1 else ():
+            first, end = self.tokens(self._passages[number])
+            inside = places[(first <= places) & (places + len(run) <= end)]
+            if len(inside):
+                return int(inside[0])
+        return None
 
     def shared_run(self, response: Sequence[str]) -> Optional[Run]:
         """As `spans.shared_run`."""

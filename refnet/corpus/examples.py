@@ -68,6 +68,9 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
             problem = f"span not in the {'response' if in_b else 'background'}"
     elif example.response and own:
         example = _with_found_span(example, example.response, run_in(example.response))
+    if document and example.b_start >= 0 and not (span and turn.span_offset is not None):
+        place = document.place_asked_about(example.span, turn.context)
+        example = example if place is None else example._replace(b_start=place, b_end=place + len(example.span) - 1)
     others = dict.fromkeys(text for text in turn.references if text not in (turn.response, CANNOT_ANSWER))
     spans = (_with_found_span(example._replace(span=()), each, run_in(each)).span for each in map(own_tokens, others))
     example = example._replace(reference_spans=[" ".join(tokens) for tokens in spans if tokens])

@@ -2,7 +2,7 @@
 
 import random
 import re
-from typing import Dict, Iterator, List, Optional, Set
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from refnet.corpus.examples import context_tokens
 from refnet.corpus.passages import passages, unanswerable
@@ -25,14 +25,14 @@ def asks_for_quotes(examples: Examples) -> bool:
     return questions >= _LEAST_QUESTIONS * len(examples) and quoted >= _LEAST_QUOTED * answers > 0
 
 
-def _lendable(examples: Examples) -> List[str]:
-    """First questions that are about their own document. One that is asked of several, as "Who won?" is, fits any."""
+def _lendable(examples: Examples) -> List[Tuple[str, int]]:
+    """First questions, each with the hash of the one document that it is about. "Who won?" may be asked of any."""
     documents: Dict[str, Set[int]] = {}
     for example in examples:
         if len(example.turns) == 1 and example.response and topic_words(example.turns[0]) & topic_words(example.text):
             documents.setdefault(example.turns[0], set()).add(hash(example.text))
     asked_later = {example.turns[-1] for example in examples if len(example.turns) > 1}
-    return [question for question in documents if len(documents[question]) == 1 and question not in asked_later]
+    return [(text, min(hashes)) for text, hashes in documents.items() if len(hashes) == 1 and text not in asked_later]
 
 
 def borrowed(examples: Examples) -> Iterator[Example]:
@@ -40,7 +40,8 @@ def borrowed(examples: Examples) -> Iterator[Example]:
     questions, rng = _lendable(examples), random.Random(0)
 
     def foreign_to(example: Example) -> Optional[str]:
-        there, drawn = topic_words(example.text), rng.choices(questions, k=_DRAWS)
+        there = topic_words(example.text)
+        drawn = (each for each, home in rng.choices(questions, k=_DRAWS) if home != hash(example.text))
         return next((each for each in drawn if 2 * len(topic_words(each) & there) < len(topic_words(each))), None)
 
     for example in examples if questions else ():
@@ -54,6 +55,7 @@ def borrowed(examples: Examples) -> Iterator[Example]:
 def wrong_passages(examples: Examples) -> Iterator[Example]:
     """For each answer in a long document, the best passage that does not hold it."""
     for example in examples:
-        wrong = [each for each in passages(example, training=True) if each.answerable is False]
+        others = (each for each in passages(example, training=True) if each.answerable is False)
+        wrong = [each for each in others if f" {' '.join(example.span)} " not in f" {' '.join(each.background)} "]
         if wrong and example.b_start >= 0:
             yield wrong[0]._replace(example_id=f"{example.example_id} (wrong passage)")

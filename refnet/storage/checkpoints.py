@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Collection, Iterator, List, Mapping, Optional
+from typing import Any, Callable, Collection, Iterator, List, Mapping, Optional, Sequence
 
 import numpy as np
 
@@ -47,12 +47,18 @@ def delete(prefix: Path) -> None:
     remove([*files(prefix), _threshold_file(prefix)])
 
 
-def delete_leftovers(folder: Path) -> None:
+def without_index(folder: Path) -> List[Path]:
+    """The checkpoints of which only the weights' file is there."""
+    prefixes = map(prefix_of, sorted(folder.glob(f"model.ckpt-*{_SUFFIXES[1]}")))
+    return [prefix for prefix in prefixes if not files(prefix)[0].exists()]
+
+
+def delete_leftovers(folder: Path, but: Sequence[Path]) -> None:
     """Removes what a process that was killed while saving or deleting left of a checkpoint."""
     for staging in folder.glob(f"{STAGING_PREFIX}*"):
         if _THRESHOLD not in staging.name:  # which `eval` may be writing now
             shutil.rmtree(staging)
-    remove(data for data in folder.glob(f"model.ckpt-*{_SUFFIXES[1]}") if not files(prefix_of(data))[0].exists())
+    remove(files(prefix)[1] for prefix in without_index(folder) if prefix not in but)
 
 
 def set_aside(prefix: Path) -> None:

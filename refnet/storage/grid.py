@@ -70,9 +70,9 @@ class Grid:
         found = (Experiment.open(root) for root in sorted(self.root.glob("*-seed*")) if Experiment.exists(root))
         return [experiment for experiment in found if experiment.steps()]
 
-    def encoder(self) -> Dict[str, Path]:
-        """The files that its first run with an encoder keeps. Later runs take these, whatever became of the source."""
-        return next(filter(None, (experiment.data.encoder_files() for experiment in self._trained())), {})
+    def first(self) -> Optional[Experiment]:
+        """A trained run that later ones are made like: one with an encoder, if any has."""
+        return max(self._trained(), key=lambda experiment: bool(experiment.settings.pretrained_encoder), default=None)
 
     def _shared_settings(self) -> Dict[str, Any]:
         """Runs that are added later take the settings of those that are there, or the table would mislead."""

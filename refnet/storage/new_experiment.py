@@ -27,17 +27,17 @@ from refnet.util import UserError, counted, is_within, log, remove
 _FEW_TURNS = 500
 
 
-def open_for_training(flags: Flags, kept_encoder: Optional[Mapping[str, Path]] = None) -> Experiment:
+def open_for_training(flags: Flags, sibling: Optional[Experiment] = None) -> Experiment:
     """Call it as the sole trainer. An experiment with nothing to lose yet is made anew.
 
-    `kept_encoder` is another experiment's copy of the encoder that the flags name.
+    It takes the encoder of a `sibling` in a grid, and adapts to its data only if that did, so that the two compare.
     """
     if not Experiment.exists(flags.root):
-        return _create(flags, kept_encoder or {})
+        return _create(flags, sibling)
     experiment = Experiment.open(flags.root)
     if is_untrained(experiment) and flags.data_path and not is_within(flags.data_path, experiment.data.folder):
         log.info("%s has no checkpoint yet, so it is made anew from this command.", flags.root)
-        return _create(flags, kept_encoder or {})
+        return _create(flags, sibling)
     resumed = _resumed(experiment, flags)
     if resumed.settings.values(ADJUSTABLE) != experiment.settings.values(ADJUSTABLE):
         resumed.save()
@@ -81,7 +81,7 @@ def _refuse_idle_patience(settings: Settings, folder: Path) -> None:
         raise UserError("--patience watches the validation scores, and the data has no validation split")
 
 
-def _create(flags: Flags, kept_encoder: Mapping[str, Path]) -> Experiment:
+def _create(flags: Flags, sibling: Optional[Experiment]) -> Experiment:
     root, folder = flags.root, flags.root / DATA_DIR
     if not flags.data_path:
         raise UserError(f"there is no experiment in {root} to resume: give --data_path to start one")
@@ -94,7 +94,9 @@ def _create(flags: Flags, kept_encoder: Mapping[str, Path]) -> Experiment:
         warn_if_unsorted(vocab_path, 0 if parent else settings.vocab_size)
     elif not data.raw:
         raise UserError(f"{data.path} comes with no vocabulary: name one with --vocab_path")
-    kept_encoder = ((parent and parent.encoder) or kept_encoder) if settings.pretrained_encoder else {}
+    kept_encoder = (parent and parent.encoder) or (sibling and sibling.data.encoder_files()) or {}
+    kept_encoder = kept_encoder if settings.pretrained_encoder else {}
+    adapts = data.is_own() and (sibling is None or sibling.any_length)
     encoder = kept_encoder or _checked_encoder(settings)
     for path in filter(None, (data.path, vocab_path, flags.init_from, *encoder.values())):
         if is_within(path, folder):
@@ -104,7 +106,7 @@ def _create(flags: Flags, kept_encoder: Mapping[str, Path]) -> Experiment:
 
     start_afresh(root)
     train = prepare(data, folder, background, settings) if data.raw else copy_prepared(data, folder, settings)
-    if "max_con_enc_steps" not in flags.settings and not (parent and settings.position_bias):
+    if adapts and "max_con_enc_steps" not in flags.settings and not (parent and settings.position_bias):
         settings = settings.replace(max_con_enc_steps=train.fit_context())
     if encoder:
         _keep_encoder(encoder, folder / ENCODER_DIR, shared=bool(kept_encoder))
@@ -124,13 +126,13 @@ def _create(flags: Flags, kept_encoder: Mapping[str, Path]) -> Experiment:
             f"The model can learn little from {counted(train.kept, 'turn')}: it takes a thousand or two{advice}"
         )
 
-    if "min_word_probability" not in flags.settings:
+    if adapts and "min_word_probability" not in flags.settings:
         settings = quoting_as_the_data_does(settings, train.spans, train.kept - train.unanswerable)
-    may_add = encoder and data.is_own() and flags.settings.get("answerability", True)
+    may_add = encoder and adapts and flags.settings.get("answerability", True)
     added = _add_unanswerable(folder) if may_add else 0
     answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable + added > 0)
     settings = settings.replace(vocab_size=len(vocab), answerability=answerability)
-    experiment = Experiment(root, settings, train.kept + added, origin, OwnData.of(folder), any_length=data.is_own())
+    experiment = Experiment(root, settings, train.kept + added, origin, OwnData.of(folder), any_length=adapts)
     experiment.save()
     return experiment
 

@@ -24,6 +24,8 @@ def add_checkpoint(experiment: Experiment, step: int, save: Callable[[Path], Non
 def is_untrained(experiment: Experiment) -> bool:
     """Whether it has never had a checkpoint. One that has lost them all is refused."""
     if not experiment.steps() and (experiment.history.entries() or (experiment.root / _TRAINED).exists()):
+        for prefix in checkpoints.without_index(experiment.train_dir)[-1:]:
+            checkpoints.read(prefix)  # which names the missing file
         raise UserError(
             f"{experiment.train_dir} has none of the checkpoints that {experiment.root} had. Starting again would "
             "replace its validation history: put them back, or choose another --exp_name"
@@ -80,4 +82,6 @@ def prune(experiment: Experiment) -> None:
     keep = {*waiting[-KEEP_UNSCORED:], *experiment.steps()[-KEEP_NEWEST:], *preferred_steps(experiment)[:1]}
     for step in set(experiment.steps()) - keep:
         checkpoints.delete(experiment.checkpoint(step))
-    checkpoints.delete_leftovers(experiment.train_dir)
+    checkpoints.delete_leftovers(
+        experiment.train_dir, but=[*map(experiment.checkpoint, experiment.history.best_steps()[:1])]
+    )

@@ -8,8 +8,10 @@ import pytest
 import golden_tiny
 from helpers import FORMAT_2, ROOT, SMALL, created, named, read_json, recorded, succeeds, write_lines
 from refnet.corpus.vocabulary import UNK
-from refnet.storage.experiment import Experiment
+from refnet.settings import Flags
+from refnet.storage.experiment import Experiment, sole_trainer
 from refnet.storage.history import History
+from refnet.storage.new_experiment import open_for_training
 
 BERT = ROOT / "tests" / "tiny_bert"
 TINY_ENCODER = {"pretrained_encoder": str(BERT), "hidden_dim": 8, "emb_dim": 8}
@@ -52,6 +54,12 @@ def test_chit_chat_is_neither_made_to_quote_nor_to_decline(tmp_path, quoting, pr
         borrows,
         borrows,
     )
+
+
+def test_a_run_that_joins_an_older_grid_is_picked_as_its_siblings_are(experiment, raw, tmp_path):
+    older = Experiment.open(experiment)._replace(any_length=False)
+    with sole_trainer(tmp_path / "new"):
+        assert not open_for_training(Flags("train", data_path=raw, **named(tmp_path / "new")), older).any_length
 
 
 @pytest.mark.parametrize("beam_size", [1, 3])

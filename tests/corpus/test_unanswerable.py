@@ -53,3 +53,19 @@ def test_a_long_document_gives_one_wrong_passage_for_each_answer():
     long = "\n\n".join(map(fact, THINGS[:20]))
     (wrong,) = wrong_passages([asked("gusom", background=long), asked("gusom")])
     assert wrong.answerable is False and "gusom" in wrong.context and "gusom" not in wrong.background
+
+
+def test_no_question_is_borrowed_for_its_own_document():
+    assert not list(borrowed([asked("balak", f"Which {{}} did {thing} sell to us?") for thing in THINGS]))
+
+
+@pytest.mark.parametrize("span", ["", "a wooden box under the stairs"])
+def test_an_answer_that_occurs_often_is_placed_where_it_is_asked_about_and_no_passage_with_it_is_wrong(span):
+    paragraphs = [
+        f"{fact(thing)} Nobody has seen it for a long time, and it may well be gone." for thing in THINGS[:20]
+    ]
+    turn = Turn("", "\n\n".join(paragraphs), ["Where is the gusom?"], "a wooden box under the stairs", span=span)
+    example = convert(turn, 40, training=True).example
+    assert example.source.startswith(fact("gusom"))
+    assert example.background[example.b_start : example.b_end + 1] == example.span
+    assert not list(wrong_passages([example]))

@@ -105,3 +105,13 @@ def test_a_folder_of_experiments_or_a_bare_name_leads_to_the_right_path(experime
     assert f"there is one in {experiment}" in fails("decode", **named(experiment.parent))
     flags = {"data_path": experiment / "data", "log_root": experiment.parent, "exp_name": "new"}
     assert f"give {experiment}" in fails("train", init_from=experiment.name, **flags)
+
+
+def test_a_missing_index_is_named_and_the_best_weights_wait_for_it(experiment):
+    opened = Experiment.open(experiment)
+    (index, weights), (other, _) = (checkpoints.files(opened.checkpoint(s)) for s in opened.history.best_steps())
+    index.unlink()
+    prune(opened)
+    assert weights.exists() and f"{index} is missing" in succeeds("decode", **named(experiment)).err
+    other.unlink()
+    assert all(".index is missing" in fails(mode, **named(experiment)) for mode in ("decode", "train"))
