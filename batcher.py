@@ -110,7 +110,7 @@ class Batch:
         encoded = [_encode(example, vocab, settings) for example in examples]
         order = sorted(range(len(examples)), key=lambda row: -len(encoded[row].targets))
         rows = [encoded[row] for row in order]
-        self.vocab = vocab
+        self.vocab, self.settings = vocab, settings
         self.examples = [examples[row] for row in order]
         self.positions = order if positions is None else [positions[row] for row in order]
         self.unknown_words = [row.unknown_words for row in rows]

@@ -28,7 +28,7 @@ from refnet.runtime.sessions import refuse_after_fork
 from refnet.settings import Flags, Settings, with_keywords
 from refnet.storage import checkpoints, saved_model, saved_reader
 from refnet.storage.architecture import fitting
-from refnet.util import UserError, cause_of, log
+from refnet.util import UserError, cause_of, counted, log
 
 __all__ = ["Quote", "RefNet", "Response", "Token", "UserError", "load"]
 
@@ -80,7 +80,14 @@ class RefNet:
             for turn in questions(record, self._reading)
         )
         examples = [convert(turn, limit).example for turn in turns]
-        return [response for _, response in self.answer_all(examples)]
+        responses = [response for _, response in self.answer_all(examples)]
+        cut = sum(response.question_unread > 0 for response in responses)
+        if cut:
+            log.warning(
+                f"Only the last {self.settings.max_con_enc_steps} tokens of {counted(cut, 'question')} were read. "
+                "Ask more briefly, or raise max_con_enc_steps"
+            )
+        return responses
 
     def answer_all(self, examples: Examples, losses: Optional[Losses] = None) -> Iterator[Tuple[Example, Response]]:
         """Each example with its response, in their order. Their teacher-forced losses are added to `losses`.
@@ -174,7 +181,7 @@ class ReaderAlone(RefNet):
             finally:
                 self._refuse_if_closed()
             for example, span in zip(some, spans):
-                yield example, quoting(example, span, settings.max_bac_enc_steps).at_threshold(settings.min_confidence)
+                yield example, quoting(example, span, settings).at_threshold(settings.min_confidence)
 
     def close(self) -> None:
         self._closed = True

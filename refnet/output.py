@@ -54,6 +54,7 @@ class Decoded(NamedTuple):
             fields.update(reference=" ".join(example.response), reference_span=" ".join(example.span))
         optional = {
             "question": _question(example),
+            "question_unread": response.question_unread,
             "window": response.window,
             "span_found": example.span_found,
             "reference_text": example.response_text,

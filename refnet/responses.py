@@ -1,15 +1,18 @@
 """A finished hypothesis as people read it: its text, its quotes, and where each token came from."""
 
 import re
-from typing import Any, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
 from refnet.batcher import Batch
 from refnet.beam_search import Hypothesis
+from refnet.corpus.examples import last_turn
 from refnet.corpus.spans import is_word
 from refnet.corpus.tokens import token_offsets
 from refnet.corpus.vocabulary import STOP
+from refnet.data import Example
+from refnet.settings import Settings
 
 QUOTED, COPIED, PREDICTED = "quoted", "copied", "predicted"
 STRONGEST_WEIGHTS = 3
@@ -48,6 +51,7 @@ class Response(NamedTuple):
     answerable: bool = True  # false if the model declined
     window: Optional[Tuple[int, int]] = None  # the characters of the background that were read, if not all
     withheld: Any = None  # if it declined, the Response that it would have given
+    question_unread: int = 0  # the tokens at the start of the last turn that were past the limit
 
     def __str__(self) -> str:
         return self.text
@@ -56,7 +60,8 @@ class Response(NamedTuple):
         """The rule for declining: this response, or an empty one if its confidence is lower."""
         if self.confidence >= min_confidence:
             return self
-        return Response("", [], "", "", [], self.score, [], (), self.confidence, False, self.window, self)
+        nothing: Dict[str, Any] = {"quotes": [], "actions": [], "tokens": [], "alternatives": ()}
+        return self._replace(text="", response="", spans="", answerable=False, withheld=self, **nothing)
 
     def marked(self, before: str, after: str) -> str:
         """The text with these marks around each quote."""
@@ -99,13 +104,23 @@ def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[
     return [list(zip(*row)) for row in zip(places.tolist(), np.take_along_axis(weights, places, 1).tolist())]
 
 
+def extent_read(example: Example, settings: Settings) -> Dict[str, Any]:
+    """The fields of a response that tell what the model has left out of its input."""
+    extent: Dict[str, Any] = {}
+    if example.shortened or len(example.background) > settings.max_bac_enc_steps:
+        end = token_offsets(example.text, example.background[: settings.max_bac_enc_steps])[-1][1]
+        extent["window"] = example.source_start, example.source_start + end
+    if example.is_own and len(example.context) > settings.max_con_enc_steps:
+        extent["question_unread"] = max(len(last_turn(example)) - settings.max_con_enc_steps, 0)
+    return extent
+
+
 def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optional[float] = None) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
     background = example.background[: len(batch.backgrounds[row])]
     source = example.text
     offsets = token_offsets(source, background)
-    partly_read = example.shortened or len(background) < len(example.background)
     attention = iter(_strongest(hypothesis.attention, len(background)))
 
     writer = _Writer()
@@ -136,7 +151,7 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optio
         score=hypothesis.score,
         tokens=tokens,
         confidence=_confidence(_mean_certainty(hypothesis), p_answerable),
-        window=(example.source_start, example.source_start + offsets[-1][1]) if partly_read else None,
+        **extent_read(example, batch.settings),
     )
 
 

@@ -68,11 +68,20 @@ def test_chat_keeps_the_history_and_marks_quotes(tiny_model, tmp_path, monkeypat
     asked, respond = [], tiny_model.respond
     monkeypatch.setitem(vars(tiny_model), "respond", lambda *arguments: asked.append(arguments) or respond(*arguments))
     monkeypatch.setattr(chat.api, "named_by", lambda _: tiny_model)
-    monkeypatch.setattr(sys, "stdin", io.StringIO(f"{CONTEXT}\r\n\nWhy?"))
-    out = succeeds("chat", background_path=tmp_path / "film.txt").out
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"{CONTEXT}\r\n\nWhy?\n" + "so " * 99))
+    _, out, err = succeeds("chat", background_path=tmp_path / "film.txt")
     first = respond(background, [CONTEXT])
     assert asked[1] == (background, [CONTEXT, first.response, "Why?"])
-    assert len(out.splitlines()) == 2 and "[The]" in out and "\x1b" not in out
+    assert len(out.splitlines()) == 3 and "[The]" in out and "\x1b" not in out
+    assert err.count("Ask more briefly") == 1
+
+
+def test_a_question_that_is_cut_is_counted_and_warned_of(tiny_model, caplog):
+    limit = tiny_model.settings.max_con_enc_steps
+    contexts = [["so " * (limit + 3)], ["so " * limit], ["so " * (limit + 3), "Why?"]]
+    responses = tiny_model.respond_all([{"background": BACKGROUND, "context": context} for context in contexts])
+    assert [response.at_threshold(2).question_unread for response in responses] == [3, 0, 0]
+    assert f"Only the last {limit} tokens of 1 question were read" in caplog.text
 
 
 def test_chat_refuses_an_empty_file(tmp_path):

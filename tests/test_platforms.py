@@ -15,6 +15,8 @@ from refnet import backend
 from refnet.backend import building, tf
 from refnet.batcher import Read
 from refnet.model import Model
+from refnet.pretrained.files import find
+from refnet.pretrained.reader import Reader
 from refnet.storage import checkpoints
 from refnet.storage.summaries import Summaries
 
@@ -120,8 +122,8 @@ def test_only_our_graph_gets_the_loops_of_tensorflow_1():
 
 
 @pytest.mark.skipif(not (backend._VERSION_2 and backend.cuda_of_build()), reason="needs TensorFlow 2's GPU kernels")
-@pytest.mark.parametrize("training", [True, False])
-def test_every_op_but_the_step_counters_has_a_gpu_kernel(tiny_model, monkeypatch, training):
+@pytest.mark.parametrize("graph", ["training", "decoding", "encoder"])
+def test_every_op_but_the_step_counters_has_a_gpu_kernel(tiny_model, monkeypatch, graph):
     from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
     def has_kernel(op):
@@ -132,8 +134,12 @@ def test_every_op_but_the_step_counters_has_a_gpu_kernel(tiny_model, monkeypatch
         return any(k.device_type in ("GPU", "DEFAULT") and all(map(allows, k.constraint)) for k in kernels[op.type])
 
     monkeypatch.setattr("refnet.model.on_gpu", lambda _: True)
-    settings = tiny_model.settings.replace(answerability=True, dropout=0.1)
-    ops = Model(settings, training, read=Read(8, 8, 3)).session.graph.get_operations()
+    settings = tiny_model.settings.replace(answerability=True, dropout=0.1, coverage=True)
+    if graph == "encoder":
+        session = Reader(find(str(ROOT / "tests" / "tiny_roberta")), settings, bfloat16=False)._bert.session
+    else:
+        session = Model(settings, graph == "training", read=Read(8, 8, 3)).session
+    ops = session.graph.get_operations()
     kernels = {kind: get_registered_kernels_for_op(kind).kernel for kind in {op.type for op in ops}}
     assert [
         op.name

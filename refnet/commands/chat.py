@@ -1,6 +1,5 @@
 """Talk about a text file."""
 
-import logging
 import os
 import signal
 import sys
@@ -54,7 +53,6 @@ def run(flags: Flags) -> None:
         import readline  # noqa: F401  (importing it gives `input` line editing and history)
 
         log.info("Ask about the text. Ctrl-D ends.")
-    log.setLevel(logging.ERROR)  # the shortening has been said once, and need not be at each turn
     talk = Talk()
     try:
         while True:

@@ -14,7 +14,8 @@ from refnet.corpus.spans import RESPONSE_TOKENS_SEARCHED, Run, locate_span, wort
 from refnet.corpus.tokens import own_tokens, straighten
 
 REMEMBERED_DOCUMENTS, REMEMBERED_CHARACTERS = 1000, 12_000_000  # they take about ten bytes a character
-_WORDS_ACROSS_A_CUT = 2
+_REACH = 1 / 6  # of the limit: about the longest quote
+_WORTH_CROSSING = 0.7  # one word that few passages have, or two common ones
 _PASSAGES_SEARCHED = 50  # for the occurrence of a span that a turn is about
 
 
@@ -71,15 +72,18 @@ class Document:
         return first >= 0 and end <= len(self._pieces) and self._before[end] - self._before[first] <= self._limit
 
     def _across_cuts(self, passage: Range, asked: str) -> Range:
-        """Adds a neighbouring sentence that has words of the turn which the passage lacks: the answer may go on."""
-        (first, end), lacking = passage, topic_words(asked) - topic_words(self.text_of(passage))
-
-        def goes_on(piece: int) -> bool:
-            return len(lacking & topic_words(self.text_of((piece, piece + 1)))) >= _WORDS_ACROSS_A_CUT
-
-        end += self._fits(first, end + 1) and goes_on(end)
-        first -= self._fits(first - 1, end) and goes_on(first - 1)
-        return first, end
+        """Reaches out to the sentences near its edges that have more of the turn's words: the answer may go on."""
+        (first, end), reach, words = passage, _REACH * self._limit, topic_words(asked)
+        after = range(end, min(bisect_left(self._before, self._before[end] + reach), len(self._pieces)))
+        before = range(max(bisect_right(self._before, self._before[first] - reach) - 1, 0), first)
+        had = words & topic_words(self.text_of(passage))
+        for piece in (*after, *reversed(before)):
+            gained = topic_words(self.text_of((piece, piece + 1))) & words - had
+            if self._index.worth(gained) >= _WORTH_CROSSING:
+                wider = self._holding((min(passage[0], piece), passage[1]), piece, piece + 1)
+                has = words & topic_words(self.text_of(wider))
+                passage, had = (wider, has) if had < has else (passage, had)
+        return passage
 
     def _holding(self, passage: Range, first: int, end: int) -> Range:
         """The passage, moved on as far as it takes to hold these pieces, or as many of them as fit."""

@@ -73,6 +73,10 @@ class Index:
             place = int(scores.argmax()) if scores.any() else None
         return scores
 
+    def worth(self, stems: Iterable[str]) -> float:
+        """The sum of the most that each of these words earns in a passage."""
+        return sum(float(self._matches([stem]).max()) for stem in stems)
+
     def _matches(self, stems: Sequence[str]) -> np.ndarray:
         terms = np.array(list(dict.fromkeys(_terms(stems))), np.int64)
         scores = np.zeros(self._size)

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Collection, Iterator, List, Mapping, Optional, Sequence
+from typing import Any, Callable, Collection, Iterator, List, Mapping, Optional
 
 import numpy as np
 
@@ -53,12 +53,25 @@ def without_index(folder: Path) -> List[Path]:
     return [prefix for prefix in prefixes if not files(prefix)[0].exists()]
 
 
-def delete_leftovers(folder: Path, but: Sequence[Path]) -> None:
+def refuse_lost_index(folder: Path) -> None:
+    """For a folder in which no checkpoint is whole: names the missing file, if one has lost only its index."""
+    for prefix in without_index(folder)[-1:]:
+        _refuse_missing_files(prefix)
+
+
+def _refuse_missing_files(prefix: Path) -> None:
+    missing = [path for path in files(prefix) if not path.is_file()]
+    if missing:
+        none = f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP"
+        raise UnreadableCheckpoint(none if missing == files(prefix) else f"{missing[0]} is missing from its checkpoint")
+
+
+def delete_leftovers(folder: Path, but: Optional[Path]) -> None:
     """Removes what a process that was killed while saving or deleting left of a checkpoint."""
     for staging in folder.glob(f"{STAGING_PREFIX}*"):
         if _THRESHOLD not in staging.name:  # which `eval` may be writing now
             shutil.rmtree(staging)
-    remove(files(prefix)[1] for prefix in without_index(folder) if prefix not in but)
+    remove(files(prefix)[1] for prefix in without_index(folder) if prefix != but)
 
 
 def set_aside(prefix: Path) -> None:
@@ -91,10 +104,7 @@ def write(prefix: Path, weights: Weights) -> None:
 @contextmanager
 def _reader(prefix: Path) -> Iterator[Any]:
     """TensorFlow reads a path as a glob, so it is given links with plain names."""
-    missing = [path for path in files(prefix) if not path.is_file()]
-    if missing:
-        none = f"there is no checkpoint {prefix}: expected a path like log/NAME/train/model.ckpt-STEP"
-        raise UnreadableCheckpoint(none if missing == files(prefix) else f"{missing[0]} is missing from its checkpoint")
+    _refuse_missing_files(prefix)
     with tempfile.TemporaryDirectory() as scratch:
         for link, target in zip(files(Path(scratch, "model")), files(prefix)):
             link.symlink_to(target.resolve())

@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Callable, List, Sequence, Tuple
+from typing import Callable, List, Optional, Sequence, Tuple
 
 from refnet.storage import checkpoints
 from refnet.storage.experiment import Experiment
@@ -24,8 +24,7 @@ def add_checkpoint(experiment: Experiment, step: int, save: Callable[[Path], Non
 def is_untrained(experiment: Experiment) -> bool:
     """Whether it has never had a checkpoint. One that has lost them all is refused."""
     if not experiment.steps() and (experiment.history.entries() or (experiment.root / _TRAINED).exists()):
-        for prefix in checkpoints.without_index(experiment.train_dir)[-1:]:
-            checkpoints.read(prefix)  # which names the missing file
+        checkpoints.refuse_lost_index(experiment.train_dir)
         raise UserError(
             f"{experiment.train_dir} has none of the checkpoints that {experiment.root} had. Starting again would "
             "replace its validation history: put them back, or choose another --exp_name"
@@ -58,6 +57,11 @@ def preferred_steps(experiment: Experiment) -> List[int]:
     return scored + [step for step in reversed(steps) if step not in scored]
 
 
+def best_checkpoint(experiment: Experiment) -> Optional[Path]:
+    """The best by validation, whether or not its files are still there."""
+    return next(map(experiment.checkpoint, experiment.history.best_steps()), None)
+
+
 def roll_back(experiment: Experiment, step: int) -> None:
     """Sets aside the checkpoints after `step`, which could not be read, and the scores after it."""
     for later in experiment.steps():
@@ -82,6 +86,4 @@ def prune(experiment: Experiment) -> None:
     keep = {*waiting[-KEEP_UNSCORED:], *experiment.steps()[-KEEP_NEWEST:], *preferred_steps(experiment)[:1]}
     for step in set(experiment.steps()) - keep:
         checkpoints.delete(experiment.checkpoint(step))
-    checkpoints.delete_leftovers(
-        experiment.train_dir, but=[*map(experiment.checkpoint, experiment.history.best_steps()[:1])]
-    )
+    checkpoints.delete_leftovers(experiment.train_dir, but=best_checkpoint(experiment))

@@ -134,15 +134,12 @@ def _recognised(weights: checkpoints.Weights, checkpoint: Path) -> Settings:
 
 
 def _best_readable(experiment: Experiment) -> Tuple[Path, checkpoints.Weights]:
-    steps = retention.preferred_steps(experiment)
-    best = [experiment.checkpoint(step) for step in experiment.history.best_steps()[:1]]
-    for prefix in checkpoints.without_index(experiment.train_dir)[::-1]:
-        if not steps:
-            checkpoints.read(prefix)  # which names the missing file
-        elif prefix in best:
-            log.warning(f"Passing over the best checkpoint: {checkpoints.files(prefix)[0]} is missing")
+    steps, best = retention.preferred_steps(experiment), retention.best_checkpoint(experiment)
     if not steps:
+        checkpoints.refuse_lost_index(experiment.train_dir)
         raise UserError(f"{experiment.root} has no checkpoint yet")
+    if best and best in checkpoints.without_index(experiment.train_dir):
+        log.warning(f"Passing over the best checkpoint: {checkpoints.files(best)[0]} is missing")
     step, weights = retention.first_readable(experiment, steps)
     if step != max(steps):
         why = "the best by validation" if step in experiment.history.best_steps() else "which has not been validated"

@@ -32,10 +32,12 @@ function answerText({ text, quotes }, index) {
 function appendTurn({ asked, answer, model }, index) {
   const partly = answer.window && model.parts.background && windowNotice(answer.window);
   const none = `No answer was found in the ${partly ? "part of the document that was read" : "document"}.`;
+  const tooLong = `The question is too long, so its first ${counted(answer.question_unread ?? 0, "token")} went unread.`;
   turns.append(paragraph("p.text.asked", asked), element(
     "div.answer",
     paragraph("p.text", answer.answerable ? answerText(answer, index) : none),
     figures(confidenceFigures(answer.confidence, !answer.answerable && model.minConfidence)),
+    answer.question_unread && notice(tooLong),
     partly && notice([partly, " ", button("Show it", action(() => select(index)))]),
   ));
 }

@@ -69,11 +69,23 @@ def test_in_text_without_any_break_every_short_run_lies_in_a_passage():
     assert all(any(f" {' '.join(words[n : n + 20])} " in passage for passage in found) for n in range(480))
 
 
-def test_an_answer_may_cross_into_the_next_paragraph():
-    text = TEXT.replace("\n\nThe bridge", "\n\nStalls sell honey. The bridge")
-    assert "outside.\n\nStalls sell honey." in "|".join(
-        p.source for p in passages(asked("Market stalls sell?", text=text))
-    )
+@pytest.mark.parametrize("filler", ["", " So it is." * 8], ids=["with room", "at the limit"])
+@pytest.mark.parametrize(
+    "question, answer",
+    [
+        ("Has the market stalls?", "The market has tents.\n\nSo far. Stalls sell honey."),
+        ("Are there stalls at the bridge?", "Stalls close early. So far.\n\nThe bridge has tea."),
+    ],
+    ids=["forward", "backward"],
+)
+def test_an_answer_may_cross_a_paragraph_break(question, answer, filler):
+    first, market, bridge, *rest = (each.replace(" Children", f"{filler} Children") for each in PARAGRAPHS)
+    assert answer in asked(question, text="\n\n".join([first, f"{market} {answer} {bridge}", *rest])).source
+
+
+def test_a_common_word_does_not_lead_across_a_break():
+    text = TEXT.replace("The market opens", "The market starts")
+    assert asked("When does the market open?", text=text).source == PARAGRAPHS[1].replace("opens", "starts")
 
 
 @pytest.mark.parametrize(
@@ -92,21 +104,21 @@ def test_a_new_topic_moves_in_a_document_of_two_passages():
 
 
 def test_outside_training_the_span_chooses_nothing():
-    question, answer = "The ferry, or the market?", "The museum opens at 8"
+    question, answer = "The ferry, or the bridge?", "The museum opens at 8"
     example, bare = asked(question, response=answer), asked(question)
     found = passages(example, 5)
     assert [each.window for each in found] == [each.window for each in passages(bare, 5)]
-    assert [each.source for each in found[:2]] == PARAGRAPHS[:2] and found[1].passage_score > found[2].passage_score
+    assert [each.source for each in found[:2]] == PARAGRAPHS[:3:2] and found[1].passage_score > found[2].passage_score
     assert all(each.b_start < 0 and each.response for each in found)
     assert fitted(asked(question, response=answer, training=True), LIMIT, training=False).window == bare.window
 
 
 def test_training_reads_the_spans_passage_and_wrong_ones_without_an_answer():
-    example = asked("The ferry, or the market?", response="The museum opens at 8", training=True)
+    example = asked("The ferry, or the bridge?", response="The museum opens at 8", training=True)
     *wrong, right = passages(example, training=True)
     assert right == example._replace(other_passages=()) and right.background[: right.b_end + 1] == right.response
     assert [(e.source, e.b_start, e.response, e.answerable) for e in wrong] == [
-        (paragraph, -1, None, False) for paragraph in PARAGRAPHS[:2]
+        (paragraph, -1, None, False) for paragraph in PARAGRAPHS[:3:2]
     ]
     assert len(passages(asked("The ferry?", response="No idea.", training=True), training=True)) == 1
 

@@ -101,6 +101,12 @@ def test_quotes_and_the_window_light_up_and_survive_a_reload(browser, site, tiny
     assert "".join(browser.texts(".source")) == first.quotes[0].text and browser.contrast(".unread") >= 4.5
 
 
+def test_a_question_that_is_cut_says_so(browser, site, tiny_model):
+    browser.enter("#editor", "The film is slow.")
+    ask(browser, "so " * (tiny_model.settings.max_con_enc_steps + 2))
+    assert "its first 2 tokens went unread" in browser.text(".answer")
+
+
 def test_a_decline_has_the_present_threshold_and_adds_only_its_question(browser, site):
     site.restart(golden_tiny.load(min_confidence=0.99))
     browser.enter("#editor", "The film is slow.")

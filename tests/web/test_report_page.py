@@ -18,7 +18,7 @@ from refnet.pretrained.reader import Reader
 from refnet.reader_responses import quoting
 from refnet.responses import Response, Token, describe
 from refnet.scoring.scorer import Scorer
-from refnet.settings import DATA, SEARCH, with_role
+from refnet.settings import DATA, SEARCH, Settings, with_role
 from refnet.web.report import Report
 
 pytestmark = pytest.mark.slow
@@ -206,7 +206,7 @@ def test_filters_list_the_errors_and_a_declined_card_unfolds(browser, tiny_model
         turn(name, "The ship sails.", response="The ship" * bool(answerable), answerable=answerable)
         for name, answerable in turns.items()
     ]
-    sails = quoting(examples[0], Span(2, 2, 9, 14, 1.68467), 100)
+    sails = quoting(examples[0], Span(2, 2, 9, 14, 1.68467), Settings())
     responses = [sails._replace(confidence=0.4996 if n in (1, 2, 5) else 0.9).at_threshold(0.5) for n in range(6)]
     browser.open(written(tmp_path, model_with(tiny_model, answerability=True, min_confidence=0.5), examples, responses))
     assert "declines below a confidence of 0.5 " in browser.text("#about")
