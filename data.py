@@ -85,8 +85,7 @@ def serialize(example: Example) -> bytes:
     """The nine published features, and ours where they say something."""
     features = {name: [str(getattr(example, name))] for name in ("example_id", *_INDICES)}
     for name in ("background", "context", "response", "span"):
-        if getattr(example, name) is not None:
-            features[name] = [" ".join(getattr(example, name))]
+        features[name] = [" ".join(getattr(example, name) or ())]
     for name in Example._fields[_PUBLISHED_FIELDS:]:
         value = getattr(example, name)
         if value and name in ("passage_score", "other_passages"):
