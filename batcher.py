@@ -31,7 +31,7 @@ class Labels(NamedTuple):
     word_steps: Any  # [B, K]: those outside the span
     span_steps: Any  # [B, K]: the span's first
     labelled: Any  # [B]: whether the span starts inside the cut background
-    span_ends: Any  # [B, 2]: its first and last token there
+    span_ends: Any  # [B, 2, T]: how far each token there counts as its first, and as its last
     answerable: Any  # [B]
     judged: Any  # [B]: whether `answerable` is known
     used: Any  # [B, T]: the words that the response takes, if the model learns that
@@ -82,6 +82,17 @@ def _padded(rows: Sequence[Sequence[int]]) -> Text:
     return Text(ids, lengths)
 
 
+def _span_ends(examples: Sequence[Example], lengths: np.ndarray, settings: Settings) -> np.ndarray:
+    """With `widen_spans` the other references share the weight, and the response's own span counts twice."""
+    weights = np.zeros((len(examples), 2, lengths.max()), np.float32)
+    for row, example, length in zip(weights, examples, lengths):
+        others = [span for span in example.other_spans if settings.widen_spans and span[0] < length]
+        spans = [(example.b_start, example.b_end)] * 2 + others
+        for ends in np.clip(spans, 0, length - 1):
+            row[[0, 1], ends] += 1 / len(spans)
+    return weights
+
+
 def _stacked(reads: Sequence[Read]) -> Read:
     def padded(rows: Sequence[np.ndarray]) -> np.ndarray:
         array = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), rows[0].dtype)
@@ -122,7 +133,7 @@ class Batch:
         cut, taught = settings.max_bac_enc_steps, self.examples
         if settings.widen_spans:
             taught = [widened(example, settings.max_span_len, cut) for example in taught]
-        b_start, b_end, r_start, r_end = np.array([(e.b_start, e.b_end, e.r_start, e.r_end) for e in taught]).T
+        b_start, r_start, r_end = np.array([(e.b_start, e.r_start, e.r_end) for e in taught]).T
         step = np.arange(targets.shape[1])
         real = step < lengths[:, None]
         labels = Labels(
@@ -131,7 +142,7 @@ class Batch:
             word_steps=real & ((step < r_start[:, None]) | (r_end[:, None] < step)),
             span_steps=real & (step == r_start[:, None]),
             labelled=(b_start >= 0) & (b_start < background.lengths),
-            span_ends=np.clip(np.stack([b_start, b_end], 1), 0, background.lengths[:, None] - 1),
+            span_ends=_span_ends(taught, background.lengths, settings),
             answerable=np.array([example.answerable is not False for example in self.examples]),
             judged=np.array([bool(example.response) or example.answerable is False for example in self.examples]),
             used=_padded(

@@ -6,7 +6,7 @@ from array import array
 from bisect import bisect_right
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple, Union
+from typing import Any, Callable, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Tuple, Union
 
 from google.protobuf.message import DecodeError
 
@@ -56,6 +56,7 @@ class Example(NamedTuple):
     squad: bool = False  # the question stands alone, in one of SQuAD's layouts
     passage_score: float = 0.0  # how well the background matches the last turn, if it is a passage
     other_passages: Sequence[Passage] = ()  # the next best
+    other_spans: Sequence[Tuple[int, int]] = ()  # for training: the first and last token of `reference_spans`
 
     @property
     def window(self) -> Optional[Tuple[int, int]]:
@@ -88,7 +89,7 @@ def serialize(example: Example) -> bytes:
         features[name] = [" ".join(getattr(example, name) or ())]
     for name in Example._fields[_PUBLISHED_FIELDS:]:
         value = getattr(example, name)
-        if value and name in ("passage_score", "other_passages"):
+        if value and name in ("passage_score", "other_passages", "other_spans"):
             features[name] = [json.dumps(value, ensure_ascii=False)]
         elif value or (name == "answerable" and value is not None):
             features[name] = value if name in _LISTS else [value if isinstance(value, str) else str(int(value))]
@@ -119,6 +120,12 @@ def parse(payload: bytes) -> Example:
     def texts(name: str) -> Sequence[str]:
         return [str(value, "utf-8") for value in features[name].bytes_list.value] if name in features else ()
 
+    def rows(name: str, made: Callable[..., Any]) -> Sequence[Any]:
+        try:
+            return [made(*row) for row in json.loads(text(name, "[]"))] or ()
+        except (TypeError, ValueError):
+            raise ValueError(f"its `{name}` are damaged") from None
+
     b_start, b_end, r_start, r_end = (int(text(name)) for name in _INDICES)
     example = Example(
         text("example_id"),
@@ -142,7 +149,8 @@ def parse(payload: bytes) -> Example:
         reference_spans=texts("reference_spans"),
         answerable=text("answerable") == "1" if "answerable" in features else None,
         passage_score=float(text("passage_score", "0")),
-        other_passages=_passages(text("other_passages", "")),
+        other_passages=rows("other_passages", _passage),
+        other_spans=rows("other_spans", lambda first, last: (int(first), int(last))),
     )
     for first, last, name in ((b_start, b_end, "background"), (r_start, r_end, "response")):
         if not (first == last == -1 or 0 <= first <= last < len(getattr(example, name) or ())):
@@ -150,12 +158,8 @@ def parse(payload: bytes) -> Example:
     return example
 
 
-def _passages(written: str) -> Sequence[Passage]:
-    try:
-        rows = json.loads(written) if written else []
-        return [Passage(str(text), int(start), float(score), int(a), int(b)) for text, start, score, a, b in rows] or ()
-    except (TypeError, ValueError):
-        raise ValueError("its `other_passages` are damaged") from None
+def _passage(text: Any, start: Any, score: Any, b_start: Any, b_end: Any) -> Passage:
+    return Passage(str(text), int(start), float(score), int(b_start), int(b_end))
 
 
 def record_of(example: Example) -> bytes:

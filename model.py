@@ -17,6 +17,7 @@ from refnet.network.encoder import embed, encode
 from refnet.network.heads import answerable_logit
 from refnet.network.layers import dropout, seeded_by_name
 from refnet.network.optimiser import update
+from refnet.network.standard import standardised
 from refnet.runtime.folding import fold_weights
 from refnet.runtime.held import Held, Holding
 from refnet.runtime.sessions import new_session, on_gpu, refuse_after_fork, saver
@@ -62,7 +63,8 @@ class Model:
         drop = dropout(global_step, self._workers.rank, settings)
 
         with tf.variable_scope("seq2seq", reuse=tf.AUTO_REUSE, use_resource=False, custom_getter=seeded_by_name):
-            encoding = encode(background, context, read or None, drop, settings, on_gpu(self.session))
+            read = standardised(read) if read else None
+            encoding = encode(background, context, read, drop, settings, on_gpu(self.session))
             memory = memory_of(background, encoding, settings)
             decisions = hybrid_decoder(response, encoding.first_state, memory, settings)
             answerable = None
@@ -165,7 +167,7 @@ def _placeholders(widths: Optional[Read]) -> Sequence[Any]:
 
     ids = partial(fed, kind=tf.int64)  # a GPU would leave int32 on the host
     texts = [Text(ids(2), fed(1, kind=tf.int32)) for _ in range(3)]
-    labels = Labels(ids(2), fed(2), fed(2), fed(2), fed(1), ids(2), fed(1), fed(1), fed(2))
+    labels = Labels(ids(2), fed(2), fed(2), fed(2), fed(1), fed(3), fed(1), fed(1), fed(2))
     if not widths:
         return (*texts, labels, ())
     return (*texts, labels, Read(fed(2, widths.words, kind=tf.float16), fed(1, widths.question), fed(2, widths.marks)))

@@ -52,8 +52,7 @@ def reference(forward: Forward, labels: Labels, settings: Settings) -> Term:
     """-log p_ref, -log start and -log end at a span's first step. No other step meets the pointers."""
     output = tf.reduce_sum(labels.span_steps[:, :, None] * forward.decisions.output, 1)
     pointers = tf.stack(point(output, forward.memory, settings), 1)  # [B, 2, T]
-    right = tf.reduce_sum(pointers * tf.one_hot(labels.span_ends, tf.shape(pointers)[2]), 2)
-    pointing = labels.labelled * tf.reduce_sum(_surprise(right), 1)  # [B]
+    pointing = labels.labelled * tf.reduce_sum(labels.span_ends * _surprise(pointers), [1, 2])  # [B]
     surprise = _surprise(forward.decisions.switch[:, :, REFER]) + pointing[:, None]
     return tf.reduce_sum(labels.span_steps * surprise), 2 * tf.reduce_sum(labels.labelled)
 

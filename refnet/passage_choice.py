@@ -7,6 +7,7 @@ from typing import Callable, Iterator, Sequence, Tuple
 from refnet.corpus.passages import passages
 from refnet.data import Example, Examples
 from refnet.responses import Response
+from refnet.scoring.declining import EVEN
 from refnet.settings import Settings
 
 Answered = Tuple[Example, Response]
@@ -35,7 +36,7 @@ def _unlabelled(example: Example) -> Example:
 
 def surest(answers: Sequence[Answered], settings: Settings) -> Answered:
     """The passage with most merit if it holds an answer, and else the best match, which is the first."""
-    least = settings.min_confidence or 0.5 * settings.answerability
+    least = settings.min_confidence or EVEN * settings.answerability
 
     def merit(answered: Answered) -> float:
         confidence = min(max(answered[1].confidence, 1e-6), 1 - 1e-6)

@@ -146,7 +146,7 @@ class Settings:
     lr = Setting(0.001, TRAINING, "Adam's learning rate", least=_POSITIVE, adjustable=True)
     lr_half_life = Setting(0, TRAINING, "steps in which the rate halves, down to a tenth; 0 keeps it", least=0)
     dropout = Setting(0.0, TRAINING, "share of the encoders' features dropped in training", least=0, most=0.9)
-    widen_spans = Setting(False, TRAINING, "learn to quote what a response paraphrases around its span too")
+    widen_spans = Setting(False, TRAINING, "also learn what a response paraphrases, and the other references")
     max_grad_norm = Setting(2.0, TRAINING, "the norm that gradients are clipped to", least=_POSITIVE, adjustable=True)
     rand_unif_init_mag = Setting(0.02, TRAINING, "range of the LSTM kernels' initial values", least=_POSITIVE)
     trunc_norm_init_std = Setting(1e-4, TRAINING, "spread of the other small initial values", least=_POSITIVE)

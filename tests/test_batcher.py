@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from refnet import batcher
 from refnet.batcher import Batch, Batcher
+from refnet.corpus.examples import convert
+from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import START, STOP, UNK, Vocab
 from refnet.data import Dataset, Example, write_examples
 from refnet.settings import Settings
@@ -68,5 +70,17 @@ def test_cutting_and_extended_ids():
     assert background.ids.tolist() == [[4, 6, 7, 6]]
     assert context.ids.tolist() == [[4, 7]]
     assert (inputs.ids.tolist(), labels.targets.tolist()) == ([[START, 7, UNK, 5]], [[7, UNK, 5, STOP]])
-    assert labels.span_ends.tolist() == [[2, 3]]
+    assert labels.span_ends.argmax(2).tolist() == [[2, 3]] and labels.span_ends.max(2).tolist() == [[1, 1]]
     assert [each.sum() for each in (labels.real_steps, labels.word_steps, labels.span_steps)] == [4, 2, 1]
+
+
+def test_the_pointers_learn_every_reference_only_with_widened_spans():
+    turn = Turn("", "b c d e a b c d e", ["?"], "d e a", references=["d e a", "a b c d", "x y z", "b c d e"])
+    example = convert(turn._replace(span="d e a"), 300, training=True).example
+    assert example.other_spans == [(4, 7), (0, 3)] and not convert(turn, 300).example.other_spans
+
+    def starts(**settings):
+        return Batch([example], VOCAB, Settings(**settings)).arrays[3].span_ends[0, 0, :5].tolist()
+
+    assert starts() == [0, 0, 1, 0, 0] and starts(widen_spans=True) == [0.25, 0, 0.5, 0, 0.25]
+    assert starts(widen_spans=True, max_bac_enc_steps=4) == pytest.approx([1 / 3, 0, 2 / 3, 0])

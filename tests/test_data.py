@@ -49,6 +49,7 @@ def test_records_round_trip(name, words, response, answerable, source, texts):
         squad=bool(words),
         passage_score=len(name) / 7,
         other_passages=[Passage(text, len(text), 1 / 3, 0, 2) for text in texts],
+        other_spans=[(0, len(text)) for text in texts],
     )
     assert parse(serialize(example)) == example
 

@@ -12,6 +12,7 @@ from refnet.batcher import Batch, Batcher
 from refnet.commands.validation import Validator
 from refnet.data import Dataset
 from refnet.model import Model, NotFinite, Weights
+from refnet.network.standard import statistics
 from refnet.pretrained.reader import Reader
 from refnet.pretrained.store import remembering
 from refnet.progress import Pace, Progress
@@ -19,7 +20,7 @@ from refnet.runtime.signals import STOP_SIGNALS, stopping_afterwards
 from refnet.runtime.workers import Workers
 from refnet.settings import Flags
 from refnet.storage import checkpoints, retention
-from refnet.storage.architecture import fitting
+from refnet.storage.architecture import READS_AN_ENCODER, fitting
 from refnet.storage.experiment import Experiment, sole_trainer
 from refnet.storage.new_experiment import open_for_training
 from refnet.storage.own_data import INITIAL_WEIGHTS
@@ -27,6 +28,7 @@ from refnet.storage.schedule import is_finished, last_step, steps_per_epoch
 from refnet.storage.summaries import Summaries
 from refnet.util import UserError, counted, log
 
+_SAMPLE = 64  # examples, from which an encoder's vectors are standardised
 _LOSSES = "loss {total_loss:.2f} (sw {switch_loss:.1f} gen {generation_loss:.1f} ref {reference_loss:.1f})"
 
 
@@ -57,7 +59,7 @@ def train(experiment: Experiment, workers: Workers, flags: Flags, on_step: Calla
     settings, leads, last = experiment.settings, workers.rank == 0, last_step(experiment)
     vocab, dataset = experiment.data.vocab(settings.vocab_size), _examples(experiment)
     reader = Reader.of_experiment(experiment.data.encoder_files(), settings, workers.gpu)
-    first_step, model = _resumed(experiment, workers, reader)
+    first_step, model = _resumed(experiment, workers, reader, dataset)
     step, val = first_step, experiment.data.split("val")
     validator = Validator(experiment, [val], reader) if val and flags.validate and leads else None
 
@@ -125,7 +127,9 @@ def _examples(experiment: Experiment) -> Dataset:
     return dataset
 
 
-def _resumed(experiment: Experiment, workers: Workers, reader: Optional[Reader]) -> Tuple[int, Optional[Model]]:
+def _resumed(
+    experiment: Experiment, workers: Workers, reader: Optional[Reader], dataset: Dataset
+) -> Tuple[int, Optional[Model]]:
     """The step to go on from, and the model at that step. A finished experiment need not wait for a graph."""
     weights: Weights
     try:
@@ -144,7 +148,11 @@ def _resumed(experiment: Experiment, workers: Workers, reader: Optional[Reader])
     if step and not is_finished(experiment, step):
         log.info(f"Resuming {experiment.root} from step {step}")
     model = Model(experiment.settings, True, workers, reader.widths if reader else None)
-    model.set_weights(weights and fitting(weights, model.shapes, source, warm_start=not step))
+    weights = weights and fitting(weights, model.shapes, source, warm_start=not step)
+    if reader and READS_AN_ENCODER not in weights:
+        sample = dataset.read(range(0, len(dataset), 1 + len(dataset) // _SAMPLE))
+        weights = {**weights, **statistics(reader(list(sample)))}
+    model.set_weights(weights)
     return step, model
 
 

@@ -29,7 +29,7 @@ def passages(example: Example, most: int = READ, training: bool = False) -> List
 def unanswerable(example: Example) -> Example:
     """The example without its answer, and marked as having none."""
     nothing = {name: getattr(Example("", [], []), name) for name in _ANSWER}
-    return example._replace(**nothing)._replace(answerable=False, b_start=-1, b_end=-1)
+    return example._replace(**nothing)._replace(answerable=False, b_start=-1, b_end=-1, other_spans=())
 
 
 def _own(example: Example) -> Passage:
@@ -41,8 +41,9 @@ def _ranked(example: Example) -> List[Passage]:
 
 
 def _reading(example: Example, passage: Passage, others: Sequence[Passage] = ()) -> Example:
+    if passage.text != example.source:
+        example = example._replace(background=own_tokens(passage.text), other_spans=())
     return example._replace(
-        background=example.background if passage.text == example.source else own_tokens(passage.text),
         b_start=passage.b_start,
         b_end=passage.b_end,
         source=passage.text,

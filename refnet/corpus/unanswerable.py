@@ -1,7 +1,11 @@
-"""Turns without an answer that any data gives for free: a question asked of another document, or of a wrong passage."""
+"""Turns that teach declining, and that any data gives for free.
+
+They are a question asked of another document or of a wrong passage, and a later question asked first.
+"""
 
 import random
 import re
+from itertools import islice
 from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from refnet.corpus.examples import context_tokens
@@ -13,6 +17,7 @@ _QUESTION = re.compile(r"[?\uff1f]|^\W*(?:wh(?:at|o|om|ose|en|ere|ich|y)|how|is|
 _LEAST_QUESTIONS, _LEAST_QUOTED = 0.8, 0.9  # shares of the turns, and of the answers
 _TURNS_FOR_EACH = 4  # borrowed question
 _DRAWS = 8
+_LATER_TURNS_FOR_EACH = 3  # one that is asked first
 
 
 def asks_for_quotes(examples: Examples) -> bool:
@@ -50,6 +55,13 @@ def borrowed(examples: Examples) -> Iterator[Example]:
             turns = [*example.turns[:-1], question]
             asked = example._replace(turns=turns, context=context_tokens(turns), other_passages=())
             yield unanswerable(asked._replace(example_id=f"{example.example_id} (borrowed question)"))
+
+
+def asked_first(examples: Examples) -> Iterator[Example]:
+    """Some later turns without their conversation, or a model would learn that every first question has an answer."""
+    for example in islice((each for each in examples if len(each.turns) > 1), 0, None, _LATER_TURNS_FOR_EACH):
+        turns, name = example.turns[-1:], f"{example.example_id} (asked first)"
+        yield example._replace(example_id=name, turns=turns, context=context_tokens(turns), other_passages=())
 
 
 def wrong_passages(examples: Examples) -> Iterator[Example]:

@@ -119,7 +119,7 @@ def _pretrained_features(read: Read, drop: Layer, settings: Settings) -> tf.Tens
         for_words = tf.get_variable("words", [width(read.words), settings.emb_dim])
         # From zero, so that a mark which the training data never has does nothing later.
         for_marks = tf.get_variable("marks", [width(read.marks), settings.emb_dim], initializer=tf.zeros_initializer())
-    return project(drop(tf.cast(read.words, tf.float32)), for_words) + project(_MARK_WEIGHT * read.marks, for_marks)
+    return project(drop(read.words), for_words) + project(_MARK_WEIGHT * read.marks, for_marks)
 
 
 def _overlap_feature(background: Text, context: Text, settings: Settings) -> tf.Tensor:

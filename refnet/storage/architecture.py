@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any, Dict, Mapping, Tuple
 
+from refnet.network import standard
 from refnet.settings import MODELS, SETTINGS
 from refnet.storage.checkpoints import Weights, of_model
 from refnet.util import UserError, abridged, log
 
 Shapes = Mapping[str, Tuple[int, ...]]
+READS_AN_ENCODER = "seq2seq/pretrained/words"
 _PARTS = ("background_encoder", "generation_decoding", "calculate_switcher", "reference_decoding")
 _BIAS = "seq2seq/hybrid_decoder/attention_decoder/{}_attention/b_alpha"
 
@@ -35,9 +37,11 @@ def architecture(weights: Weights, prefix: Path) -> Dict[str, Any]:
 def fitting(weights: Weights, shapes: Shapes, prefix: Path, warm_start: bool = False) -> Weights:
     """A checkpoint's weights, if they are exactly those of a model with these variables.
 
-    In a `warm_start` either may have variables that the other lacks, and those are named.
+    In a `warm_start` either may have variables that the other lacks, and those are named. Format 2 did not
+    standardise an encoder's vectors, so it lacks those variables, whose initial values change nothing.
     """
-    fresh, unused = [name for name in shapes if name not in weights], sorted(set(of_model(weights)) - set(shapes))
+    fresh = [name for name in shapes if name not in weights and not name.startswith(standard.SCOPE)]
+    unused = sorted(set(of_model(weights)) - set(shapes))
     misfits = [name for name in shapes if name in weights and weights[name].shape != shapes[name]]
     for names, fault in ((misfits, "has other sizes for"), (fresh, "lacks"), (unused, "also has")):
         if names and (names is misfits or not warm_start):

@@ -8,7 +8,7 @@ from typing import Mapping, Optional
 
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
-from refnet.corpus.unanswerable import asks_for_quotes, borrowed, wrong_passages
+from refnet.corpus.unanswerable import asked_first, asks_for_quotes, borrowed, wrong_passages
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
 from refnet.data import Dataset, write_examples
 from refnet.defaults import first_settings, quoting_as_the_data_does
@@ -177,7 +177,8 @@ def _add_unanswerable(folder: Path) -> int:
     asks = asks_for_quotes(train)
     lends = asks and any(borrowed(train))
     added.mkdir(exist_ok=True)
-    count = write_examples(added / "train.bin", chain(borrowed(train) if lends else (), wrong_passages(train)))
+    questions = chain(borrowed(train), asked_first(train)) if lends else ()
+    count = write_examples(added / "train.bin", chain(questions, wrong_passages(train)))
     if lends and (folder / "val.bin").exists():
         write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"])))
     remove([path for path in added.iterdir() if not path.stat().st_size])
@@ -187,7 +188,7 @@ def _add_unanswerable(folder: Path) -> int:
         why = "could be asked of any of the documents" if asks else "are not just questions with quoted answers"
         log.info(f"The turns {why}, so none are borrowed to teach declining")
     if count:
-        log.info(f"Training has {counted(count, 'more turn')} without an answer: borrowed, or about a wrong passage")
+        log.info(f"Training has {counted(count, 'more turn')} to teach declining")
     return count
 
 

@@ -8,7 +8,7 @@ from refnet.storage.data_files import MANIFEST, VOCAB
 from refnet.util import UserError, digest
 
 INITIAL_WEIGHTS, ENCODER_DIR = "initial.ckpt", "encoder"
-ADDED_DIR = "added"  # turns without an answer that were made from each split
+ADDED_DIR = "added"  # turns that teach declining, made from each split
 
 
 class OwnData(NamedTuple):

@@ -10,7 +10,7 @@ from refnet.corpus.vocabulary import Vocab, with_real_vocab_size
 from refnet.defaults import OWN_DATA_DEFAULTS
 from refnet.settings import ARCHITECTURE, DATA, SETTINGS, TRAINING, Flags, Settings, as_flags, checked, with_role
 from refnet.storage import checkpoints, retention
-from refnet.storage.architecture import architecture
+from refnet.storage.architecture import READS_AN_ENCODER, architecture
 from refnet.storage.data_files import VOCAB
 from refnet.storage.experiment import Experiment
 from refnet.storage.ownership import Source
@@ -113,7 +113,7 @@ def find(root: Optional[Path], checkpoint: Optional[Path] = None, vocab_path: Op
     if vocab_path is None:
         raise UserError(f"{checkpoint} belongs to no experiment, so give its vocabulary with --vocab_path")
     # The encoder is not trained, so checkpoints do not hold it, and their experiment does.
-    if "seq2seq/pretrained/words" in weights and not (experiment and is_within(checkpoint, experiment.root)):
+    if READS_AN_ENCODER in weights and not (experiment and is_within(checkpoint, experiment.root)):
         raise UserError(f"{checkpoint} needs the pretrained encoder that its own experiment keeps: use it from there")
     encoder = experiment.data.encoder_files() if experiment else {}
     vocab = Vocab.read(vocab_path, settings.vocab_size)

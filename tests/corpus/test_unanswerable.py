@@ -3,7 +3,7 @@ import pytest
 from refnet.corpus.examples import convert
 from refnet.corpus.invented import corpus
 from refnet.corpus.turns import Turn
-from refnet.corpus.unanswerable import asks_for_quotes, borrowed, wrong_passages
+from refnet.corpus.unanswerable import asked_first, asks_for_quotes, borrowed, wrong_passages
 
 THINGS = [first + second for first in ("bal", "dor", "fim", "gus", "hep") for second in ("ak", "om", "ul", "ix")] * 2
 
@@ -41,6 +41,12 @@ def test_a_borrowed_question_is_about_another_document_and_has_no_answer():
             -1,
             None,
         )
+
+
+def test_every_third_later_turn_is_also_asked_first_and_keeps_its_answer():
+    later = [convert(Turn("", fact(thing), ["Hi.", "Hello.", f"{thing}?"], thing), 20).example for thing in THINGS[:4]]
+    found = [(e.turns, e.context, e.response) for e in asked_first([asked("gusom"), *later])]
+    assert found == [([f"{thing}?"], [thing, "?"], [thing]) for thing in THINGS[:4:3]]
 
 
 def test_questions_that_fit_every_document_are_not_borrowed():

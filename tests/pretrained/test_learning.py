@@ -7,16 +7,22 @@ import pytest
 
 from golden_tiny import EXAMPLES
 from helpers import ROOT, named, read_json, succeeds, write_lines
+from refnet.backend import tf
 from refnet.batcher import Batch, Read
+from refnet.data import Dataset
 from refnet.defaults import first_settings
 from refnet.model import Model
+from refnet.network.standard import standardised
+from refnet.pretrained.reader import Reader
+from refnet.storage import checkpoints
+from refnet.storage.experiment import Experiment
 
 BERT = ROOT / "tests" / "tiny_bert"
 
 
 @pytest.fixture(scope="module")
-def epochs(tmp_path_factory):
-    """The validation of a task that only the encoder's vectors can solve: RefNet's own vocabulary lacks its words."""
+def root(tmp_path_factory):
+    """A model of a task that only the encoder's vectors can solve: RefNet's own vocabulary lacks its words."""
     folder, rng = tmp_path_factory.mktemp("learning"), random.Random(0)
     for split, count in (("train", 600), ("val", 32)):
         texts = [" ".join(rng.sample(["town", *"bcdef"], 6)) for _ in range(count)]
@@ -25,7 +31,27 @@ def epochs(tmp_path_factory):
     (folder / "vocab").write_text("what 1\n")
     flags = {"pretrained_encoder": BERT, "hidden_dim": 8, "emb_dim": 16, "lr": 0.02, "dropout": 0, "epoch_num": 4}
     succeeds("train", data_path=folder / "raw", vocab_path=folder / "vocab", **flags, **named(folder / "run"))
-    return read_json(folder / "run/validation.json")["epochs"]
+    return folder / "run"
+
+
+@pytest.fixture
+def epochs(root):
+    return read_json(root / "validation.json")["epochs"]
+
+
+@pytest.mark.slow
+def test_the_vectors_that_it_gets_are_standardised(root, graph):
+    experiment = Experiment.open(root)
+    reader = Reader.of_experiment(experiment.data.encoder_files(), experiment.settings)
+    read = Read(*map(np.stack, zip(*reader(list(Dataset([root / "data/val.bin"]))))))
+    with tf.variable_scope("seq2seq"):
+        given = standardised(Read(*map(tf.constant, read)))
+    weights = checkpoints.read(experiment.checkpoint(experiment.steps()[-1]))
+    with tf.Session() as session:
+        session.run([variable.assign(weights[variable.op.name]) for variable in tf.global_variables()])
+        words, question, _ = session.run(given)
+    assert abs(words.mean((0, 1))).mean() < 0.1 and abs(question.mean(0)).mean() < 0.05
+    assert words.std((0, 1)) == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.slow
