@@ -17,7 +17,7 @@ PRETRAINED_DEFAULTS: Mapping[str, Any] = {
     "epoch_num": 8,
     "lr": 0.003,
     "lr_half_life": 350,
-    "dropout": 0.5,
+    "dropout": 0.35,
     "widen_spans": True,
     "rand_unif_init_mag": 0.1,
     "trunc_norm_init_std": 0.05,

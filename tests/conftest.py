@@ -1,4 +1,5 @@
 import gc
+import inspect
 import shutil
 
 import pytest
@@ -13,9 +14,10 @@ from refnet.kernels import bilstm
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 
-# Most of the tests' time goes into building graphs. The command collects garbage as seldom as this, and a BiLSTM that
-# is unrolled less computes the same with far fewer ops.
+# Most of the tests' time goes into building graphs. The command collects garbage as seldom as this, TensorFlow 1.15
+# checks each op for deprecated arguments, and a BiLSTM that is unrolled less computes the same with far fewer ops.
 gc.set_threshold(100_000)
+tf.Graph.create_op = inspect.unwrap(tf.Graph.create_op)
 STEPS_A_TURN, bilstm._STEPS_A_TURN = bilstm._STEPS_A_TURN, 2
 
 

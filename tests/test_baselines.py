@@ -27,14 +27,14 @@ TRAIN, TEST = (
 )
 
 
-def trained(name, folder):
+def trained(name, folder, epochs=2):
     """The model, found again from its checkpoint alone, after checking that training moved every variable."""
     write_vocab(folder / "vocab", Counter(word for e in TRAIN for word in e.background + e.response + e.context))
     settings = Settings(model=name, **OWN_DATA_DEFAULTS, **{**demo.SETTINGS, "lr": 0.01, "matching_layer": False})
     model, vocab = Model(settings, training=True), Vocab.read(folder / "vocab", settings.vocab_size)
     model.set_weights({})
     first = model.get_weights()
-    for epoch in range(2):
+    for epoch in range(epochs):
         for batch in Batcher(TRAIN, vocab, settings, epoch):
             model.run_train_step(batch)
     last = model.get_weights()
@@ -74,9 +74,9 @@ def test_s2sa_reads_the_background_and_writes_only_words_of_the_vocabulary(tmp_p
 
 
 def test_gttp_copies_unknown_words_and_never_quotes(tmp_path):
-    model = trained("gttp", tmp_path)
+    model = trained("gttp", tmp_path, epochs=3)
     responses = answers(model)
-    assert share(r.response.split() == e.response for r, e in zip(responses, TEST)) > 0.6
+    assert share(r.response.split() == e.response for r, e in zip(responses, TEST)) > 0.8
     assert {token.word for response in responses for token in response.tokens} - set(model.vocab.words)
     assert not any(response.quotes for response in responses)
     with pytest.raises(UserError, match="no part for --actions=quote"):
@@ -84,9 +84,9 @@ def test_gttp_copies_unknown_words_and_never_quotes(tmp_path):
 
 
 def test_bidaf_writes_exactly_one_span(tmp_path):
-    model = trained("bidaf", tmp_path)
+    model = trained("bidaf", tmp_path, epochs=3)
     for width in (1, 3):
         model.settings = model.settings.replace(beam_size=width)
         responses = answers(model)
         assert all(len(r.actions) == 1 and r.text == r.quotes[0].text for r in responses)
-        assert share(r.spans.split() == e.span for r, e in zip(responses, TEST)) > 0.6
+        assert share(r.spans.split() == e.span for r, e in zip(responses, TEST)) > 0.8

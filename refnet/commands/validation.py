@@ -26,7 +26,6 @@ from refnet.storage.retention import unscored_steps
 from refnet.storage.schedule import steps_per_epoch
 from refnet.util import UserError, digest, log
 
-_ANY_THRESHOLD = 1e-30  # it declines nothing, but passages are chosen as they are for a model with a threshold
 _POLL_SECONDS = 0.5
 _TRAINER_START_SECONDS = 3.0
 
@@ -60,8 +59,6 @@ class Validator:
                 if model:
                     self._tally = Tally("val", experiment.settings)
                     with as_dataset(self._files, None, self._tally) as dataset:
-                        if experiment.settings.answerability and (self._tally.unanswerable or self._borrowed):
-                            model.settings = model.settings.replace(min_confidence=_ANY_THRESHOLD)
                         evaluation = Evaluation(model, dataset)
                         scores = self._scores(evaluation, model)
                     added.append(
