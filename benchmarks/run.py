@@ -80,14 +80,14 @@ class Bench:
         self.show(f"decode {count:,}, {name}", run.seconds, run, flops, note)
 
     def respond(self, name: str, questions: Sequence[Tuple[str, Any]], **options: Any) -> None:
-        """Shows the mean response from Python, after the first."""
+        """Shows the median response from Python, after the first."""
         model, seconds = refnet.load(self.folder / name, **options), []
         for background, context in questions:
             started = time.perf_counter()
             model.respond(background, context)
             seconds.append(time.perf_counter() - started)
         model.close()
-        self.show(f"one response, {name}", np.mean(seconds[1:]), None)
+        self.show(f"one response, {name}", float(np.median(seconds[1:])), None)
 
 
 def bench_main(bench: Bench) -> None:
@@ -95,7 +95,7 @@ def bench_main(bench: Bench) -> None:
     paper = bench.train("paper", 7)
     bench.train("small", 30, **SMALL)
     bench.decode("paper", paper, 0.063)
-    bench.respond("paper", [(r["mixed"], r["context"]) for r in generated.records(21, SHORT)], **REAL_LENGTH)
+    bench.respond("paper", [(r["mixed"], r["context"]) for r in generated.records(61, SHORT)], **REAL_LENGTH)
 
 
 def bench_prepare(bench: Bench) -> None:

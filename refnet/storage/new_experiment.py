@@ -129,7 +129,7 @@ def _create(flags: Flags, sibling: Optional[Experiment]) -> Experiment:
     if adapts and "min_word_probability" not in flags.settings:
         settings = quoting_as_the_data_does(settings, train.spans, train.kept - train.unanswerable)
     may_add = encoder and adapts and flags.settings.get("answerability", True)
-    added = _add_unanswerable(folder) if may_add else 0
+    added = _add_unanswerable(folder, encoder_files.has_head(encoder)) if may_add else 0
     answerability = flags.settings.get("answerability", settings.answerability or train.unanswerable + added > 0)
     settings = settings.replace(vocab_size=len(vocab), answerability=answerability)
     experiment = Experiment(root, settings, train.kept + added, origin, OwnData.of(folder), any_length=adapts)
@@ -171,13 +171,13 @@ def _keep_encoder(files: Mapping[str, Path], folder: Path, shared: bool) -> None
         (folder / encoder_files.AS_WRITTEN).touch()
 
 
-def _add_unanswerable(folder: Path) -> int:
+def _add_unanswerable(folder: Path, has_head: bool) -> int:
     """Writes the turns from which an encoder's model learns where there is no answer. Returns training's number."""
     train, added = Dataset([folder / "train.bin"]), folder / ADDED_DIR
     asks = asks_for_quotes(train)
     lends = asks and any(borrowed(train))
     added.mkdir(exist_ok=True)
-    questions = chain(borrowed(train), asked_first(train)) if lends else ()
+    questions = chain(borrowed(train), asked_first(train) if has_head else ()) if lends else ()
     count = write_examples(added / "train.bin", chain(questions, wrong_passages(train)))
     if lends and (folder / "val.bin").exists():
         write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"])))

@@ -8,6 +8,7 @@ import pytest
 import golden_tiny
 from helpers import FORMAT_2, ROOT, SMALL, created, named, read_json, recorded, succeeds, write_lines
 from refnet.corpus.vocabulary import UNK
+from refnet.data import Dataset
 from refnet.settings import Flags
 from refnet.storage.experiment import Experiment, sole_trainer
 from refnet.storage.history import History
@@ -54,6 +55,20 @@ def test_chit_chat_is_neither_made_to_quote_nor_to_decline(tmp_path, quoting, pr
         borrows,
         borrows,
     )
+
+
+@pytest.mark.parametrize("encoder, asked_first", [("tiny_bert", 0), ("tiny_roberta", 8)])
+def test_later_turns_are_asked_first_only_of_an_encoder_with_an_answer_head(tmp_path, encoder, asked_first):
+    facts = {name: f"The {name} is by the town of it." for name in (a + b + "x" for a in "abcdef" for b in "ghij")}
+    turns = [
+        {"background": fact, "context": [f"What is {name}?", *later], "response": fact}
+        for name, fact in facts.items()
+        for later in ([], [fact, "Where?"])
+    ]
+    data = write_lines(tmp_path / "raw/train.jsonl", turns).parent
+    created(tmp_path / "run", data_path=data, pretrained_encoder=str(ROOT / "tests" / encoder))
+    added = Dataset([tmp_path / "run/data/added/train.bin"])
+    assert sum(example.turns == ["Where?"] for example in added) == asked_first
 
 
 def test_a_run_that_joins_an_older_grid_is_picked_as_its_siblings_are(experiment, raw, tmp_path):
