@@ -9,7 +9,7 @@ from refnet import hybrid_decoder
 from refnet.backend import tf
 from refnet.batcher import Batch, Read
 from refnet.model import Model
-from refnet.network import encoder, optimiser
+from refnet.network import encoder, optimiser, standard
 from refnet.network.layers import dropout
 from refnet.settings import ARCHITECTURE, SETTINGS, Settings, with_role
 from refnet.storage import checkpoints
@@ -44,7 +44,7 @@ def assert_true_gradient(tiny_model, **changes):
     examples = [*EXAMPLES[:-1], EXAMPLES[-1]._replace(answerable=False)]
     feed = model.feed(Batch(examples, tiny_model.vocab, settings, reader=invented_readings if encoded else None))
     gradients = model.session.run(model.update.gradients, feed)
-    assert set(gradients) == set(weights)
+    assert set(gradients) == {name for name in weights if not name.startswith(standard.SCOPE)}
 
     def loss_at(name, value):
         assign = model.variables[name].initializer

@@ -51,7 +51,7 @@ def test_the_vectors_that_it_gets_are_standardised(root, graph):
         session.run([variable.assign(weights[variable.op.name]) for variable in tf.global_variables()])
         words, question, _ = session.run(given)
     assert abs(words.mean((0, 1))).mean() < 0.1 and abs(question.mean(0)).mean() < 0.05
-    assert words.std((0, 1)) == pytest.approx(0.5, abs=0.1)
+    assert np.median(words.std((0, 1))) == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.slow
