@@ -7,13 +7,13 @@ E embedding, H hidden, V vocabulary.
 """
 
 from functools import partial
-from typing import Any, NamedTuple, Sequence, Tuple
+from typing import Any, Callable, NamedTuple, Sequence, Tuple
 
 from refnet.attention_util import additive_scores, luong_scores, padding_scores, weighted_sum
 from refnet.backend import tf
 from refnet.batcher import Text
 from refnet.corpus.vocabulary import STOP
-from refnet.kernels.arrays import product_of_few, project, sum_by_key, take
+from refnet.kernels.arrays import product_in_halves, project, sum_by_key, take
 from refnet.kernels.scan import scan
 from refnet.network.encoder import EncodedText, Encoding, LstmState, embed
 from refnet.network.layers import cell_variables, small_variable, width
@@ -148,11 +148,11 @@ def hybrid_decoder(inputs: Text, s: LstmState, memory: Memory, settings: Setting
     return scan(partial(step, settings=settings), first, embed(inputs.ids, settings), memory, inputs.lengths)
 
 
-def _vocabulary(decision: Decision, settings: Settings) -> tf.Tensor:
+def _vocabulary(decision: Decision, settings: Settings, times: Callable[..., tf.Tensor] = tf.matmul) -> tf.Tensor:
     """softmax(o w + v), [B, V]."""
     w = small_variable("generation_decoding/w", (settings.hidden_dim, settings.vocab_size), settings)
     v = small_variable("generation_decoding/v", (settings.vocab_size,), settings)
-    return tf.nn.softmax(tf.nn.bias_add(product_of_few(decision.output, w), v))
+    return tf.nn.softmax(tf.nn.bias_add(times(decision.output, w), v))
 
 
 def _word_parts(
@@ -172,7 +172,7 @@ def word_probability(words: tf.Tensor, decision: Decision, background: tf.Tensor
 
 def likely_words(decision: Decision, top: tf.Tensor, memory: Memory, settings: Settings) -> Tuple[tf.Tensor, ...]:
     """Words [B, C], with repeats: STOP, and at least the `top` likeliest. Then their predicted and copied parts."""
-    vocabulary = _vocabulary(decision, settings)
+    vocabulary = _vocabulary(decision, settings, product_in_halves)
     # A word outside the background can only be predicted, so these candidates hold the likeliest.
     best = tf.cast(tf.nn.top_k(vocabulary, tf.minimum(top, settings.vocab_size)).indices, tf.int64)
     words = tf.concat([tf.zeros_like(best[:, :1]) + STOP, best, *[memory.background] * settings.parts.copies], 1)

@@ -26,6 +26,7 @@ from refnet.settings import Settings
 
 Weights = Mapping[str, np.ndarray]
 Rows = Union[Sequence[int], np.ndarray]  # each row's example in the batch
+_LARGE_MATRIX = 1_000_000  # weights
 
 
 class NotFinite(ArithmeticError):
@@ -108,7 +109,8 @@ class Model:
         decision = held.fed(stepped[1])
         self._step = held.on_rows((state, tokens), stepped)
         if settings.parts.words:
-            self._words = held.on_rows(decision, likely_words(decision, top, held.rows, settings), top)
+            large = settings.hidden_dim * settings.vocab_size > _LARGE_MATRIX
+            self._words = held.on_rows(decision, likely_words(decision, top, held.rows, settings), top, large=large)
         if settings.parts.spans:
             self._spans = held.on_rows(decision, point(decision.output, held.rows, settings))
 

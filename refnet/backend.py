@@ -20,10 +20,10 @@ from refnet.util import PYTHONS, unsupported
 __all__ = [
     "CallableOptions",
     "building",
-    "cpu_has",
     "cuda_of_build",
     "fast_bfloat16",
     "is_damage",
+    "outer_product",
     "tf",
     "turn_off_tf32",
 ]
@@ -87,6 +87,11 @@ def building(graph: tf.Graph) -> Iterator[None]:
         yield
 
 
+def outer_product(column: tf.Tensor, row: tf.Tensor) -> tf.Tensor:
+    """[N, 1] times [1, W]. As a product of matrices, TensorFlow 2 takes four times as long."""
+    return column * row if _VERSION_2 else column @ row
+
+
 def is_damage(error: Exception) -> bool:
     """Whether a checkpoint's reader failed on what the files hold, and not on a fault such as a refused permission."""
     kinds = tf.errors
@@ -96,7 +101,7 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, (*of_version_1, IndexError, ValueError))
 
 
-def cpu_has(*features: str) -> bool:
+def _cpu_has(*features: str) -> bool:
     """Whether Linux lists any of these features for the CPU."""
     return sys.platform == "linux" and not set(features).isdisjoint(Path("/proc/cpuinfo").read_text().split())
 
@@ -104,7 +109,7 @@ def cpu_has(*features: str) -> bool:
 @lru_cache(maxsize=None)
 def fast_bfloat16() -> bool:
     """Whether oneDNN multiplies bfloat16 with instructions of the CPU. Without them it is slower than float32."""
-    if not (_VERSION_2 and cpu_has("avx512_bf16", "amx_bf16")):
+    if not (_VERSION_2 and _cpu_has("avx512_bf16", "amx_bf16")):
         return False
     from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 

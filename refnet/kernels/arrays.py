@@ -3,7 +3,7 @@
 Shapes: B rows, T positions, C keys, D and N widths.
 """
 
-from refnet.backend import cpu_has, tf
+from refnet.backend import tf
 
 
 def project(inputs: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
@@ -18,9 +18,10 @@ def project_real(inputs: tf.Tensor, mask: tf.Tensor, matrix: tf.Tensor) -> tf.Te
     return tf.scatter_nd(real, tf.gather_nd(inputs, real) @ matrix, [shape[0], shape[1], int(matrix.shape[1])])
 
 
-def product_of_few(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
-    """[B, D] times a large [D, N]. With AVX-512 it adds a row: there, and only there, two are faster than one."""
-    return (tf.pad(rows, [[0, 1], [0, 0]]) @ matrix)[:-1] if cpu_has("avx512f") else rows @ matrix
+def product_in_halves(rows: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
+    """[B, D] times a large [D, N], as two products that two cores can share."""
+    width = int(matrix.shape[1])
+    return tf.concat([rows @ half for half in tf.split(matrix, [width // 2, width - width // 2], 1)], 1)
 
 
 def _cells(columns: tf.Tensor) -> tf.Tensor:

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from typing import Dict, Iterable, Iterator, List, Sequence
 
-from refnet.backend import tf
+from refnet.backend import outer_product, tf
 from refnet.kernels.loops import Tensors
 
 Values = Dict[tf.Tensor, tf.Tensor]  # for a tensor of the trace, the one that takes its place
@@ -55,6 +55,9 @@ def replay(ops: Sequence[tf.Operation], values: Values, results: Tensors) -> Val
         if op.type == "MatMul" and op.get_attr("transpose_b") and op.inputs[1] not in values:
             with graph.control_dependencies(None):  # outside the loop. With few rows this is four times as fast
                 inputs[1], attrs["transpose_b"] = tf.transpose(inputs[1]), tf.AttrValue(b=False)
+            if inputs[1].shape.as_list()[0] == 1 and not op.get_attr("transpose_a"):
+                values[op.outputs[0]] = outer_product(*inputs)
+                continue
         for tensor, copy in zip(op.outputs, graph.create_op(op.type, inputs, attrs=attrs).outputs):
             copy.set_shape(tensor.shape)
             values.setdefault(tensor, copy)

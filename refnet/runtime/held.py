@@ -59,15 +59,18 @@ class Held:
 
         return run
 
-    def on_rows(self, by_row: Any, fetches: Any, *shared: tf.Tensor) -> Callable[..., Any]:
-        """A call that reads `rows`. It takes a few at a time, since it copies them unless they are the whole batch."""
+    def on_rows(self, by_row: Any, fetches: Any, *shared: tf.Tensor, large: bool = False) -> Callable[..., Any]:
+        """A call that reads `rows`. It takes a few at a time, since it copies them unless they are the whole batch.
+
+        A lone row gets a second core only if the call is `large`.
+        """
         call = Call(self._session, (self._where, by_row, shared), fetches)
 
         def run(holding: Holding, rows: Sequence[int], values: Any, *shared_values: Any) -> Any:
             everyone = len(rows) <= self._most_rows and list(rows) == list(range(holding.examples))
             size = self._most_rows if len(rows) <= holding.examples else self._most_rows // 2  # a beam's are all copies
             where, arrays = (*holding.handles, everyone), (rows, *_flat(values))
-            spread = len(rows) > 1 and len(self._under_way) < cores()
+            spread = (large or len(rows) > 1) and len(self._under_way) < cores()
             parts = [
                 call(*where, *(array[start : start + size] for array in arrays), *shared_values, spread=spread)
                 for start in range(0, len(rows), size)

@@ -4,8 +4,7 @@ from graphs import assert_same_function, random
 from refnet.kernels import arrays
 
 
-@pytest.mark.parametrize("avx512", [False, True])
-def test_a_product_of_few_rows_is_the_plain_product_on_any_cpu(graph, monkeypatch, avx512):
-    monkeypatch.setattr(arrays, "cpu_has", lambda _: avx512)
-    rows, matrix = random(1, 3), random(3, 5)
-    assert_same_function([arrays.product_of_few(rows, matrix)], [rows @ matrix], [rows, matrix])
+@pytest.mark.parametrize("width", [4, 5])
+def test_a_product_in_halves_is_the_plain_product(graph, width):
+    rows, matrix = random(1, 3), random(3, width)
+    assert_same_function([arrays.product_in_halves(rows, matrix)], [rows @ matrix], [rows, matrix])
