@@ -106,8 +106,8 @@ def _strongest(attention: Sequence[np.ndarray], length: int) -> List[List[Tuple[
 
 def extent_read(example: Example, settings: Settings) -> Dict[str, Any]:
     """The fields of a response that tell what the model has left out of its input."""
-    extent: Dict[str, Any] = {}
-    if example.shortened or len(example.background) > settings.max_bac_enc_steps:
+    extent: Dict[str, Any] = {"window": example.window}
+    if len(example.background) > settings.max_bac_enc_steps:
         end = token_offsets(example.text, example.background[: settings.max_bac_enc_steps])[-1][1]
         extent["window"] = example.source_start, example.source_start + end
     if example.is_own and len(example.context) > settings.max_con_enc_steps:

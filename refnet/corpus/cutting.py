@@ -1,10 +1,13 @@
 """Where a long text is cut into passages: at its paragraphs and headings, else at sentences, with an overlap."""
 
+import math
 import re
 from bisect import bisect_left, bisect_right
-from itertools import accumulate
-from typing import Iterable, Iterator, List, NamedTuple, Tuple
+from collections import Counter
+from itertools import accumulate, chain
+from typing import Iterable, Iterator, List, NamedTuple, Set, Tuple
 
+from refnet.corpus.ranking import topic_words
 from refnet.corpus.tokens import own_tokens
 
 Range = Tuple[int, int]  # from the first up to, and without, the second
@@ -12,6 +15,7 @@ Range = Tuple[int, int]  # from the first up to, and without, the second
 OVERLAP = 1 / 3  # of the limit, between the passages of one paragraph
 _LONGEST_PIECE = 1 / 4  # of the limit: a longer sentence is cut between words
 _SHORT_PARAGRAPH = 24  # tokens, below which it is not read alone
+_SAME_TOPIC = 0.14  # the share of the shorter paragraph's rare words that its neighbour has too
 _HEADING_CHARACTERS = 80
 _BREAK = r"(?:\r\n|\r(?!\n)|[\n\v\f\x85\u2028])"
 _BLANK_LINE = re.compile(rf"{_BREAK}[^\S\r\n]*{_BREAK}|\u2029")
@@ -145,6 +149,24 @@ def _with_whole_sections(stretches: Iterable[List[_Paragraph]], limit: int) -> I
         yield from [whole] if whole[0].is_heading and _size(whole) <= limit else section
 
 
+def _with_whole_topics(text: str, stretches: List[List[_Paragraph]], limit: int) -> Iterator[List[_Paragraph]]:
+    """A paragraph that goes on about the topic of the one before joins it if they fit, since an answer may too."""
+    words = [topic_words(text[stretch[0].start : stretch[-1].end]) for stretch in stretches]
+    having = Counter(chain.from_iterable(words))
+
+    def weight(some: Set[str]) -> float:
+        return math.fsum(math.log((len(words) + 1) / (having[word] + 0.5)) ** 2 for word in some)
+
+    topic = stretches[0]
+    for stretch, before, own in zip(stretches[1:], words, words[1:]):
+        may_join = not stretch[0].is_heading and _size(topic + stretch) <= limit
+        if not (may_join and weight(before & own) > _SAME_TOPIC * min(weight(before), weight(own))):
+            yield topic
+            topic = []
+        topic = topic + stretch
+    yield topic
+
+
 def _overlapping(before: List[int], first: int, end: int, limit: int) -> Iterator[Range]:
     """Runs of these pieces that each fit the limit."""
     while True:
@@ -158,7 +180,8 @@ def _overlapping(before: List[int], first: int, end: int, limit: int) -> Iterato
 
 def cut(text: str, limit: int) -> Cut:
     """Cuts a text that is not blank into passages of at most `limit` tokens, only ever at spaces."""
-    stretches = list(_with_whole_sections(_stretches(text, limit), limit))
+    sections = list(_with_whole_sections(_stretches(text, limit), limit))
+    stretches = list(_with_whole_topics(text, sections, limit))
     pieces = [piece for stretch in stretches for paragraph in stretch for piece in paragraph.pieces]
     found = Cut([(start, end) for start, end, _ in pieces], [0, *accumulate(size for *_, size in pieces)], [], [])
     first, heading = 0, (0, 0)

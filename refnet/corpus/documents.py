@@ -4,7 +4,7 @@ import threading
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from functools import lru_cache
-from typing import Callable, List, Optional, Sequence, Tuple
+from typing import Callable, List, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from refnet.corpus.spans import RESPONSE_TOKENS_SEARCHED, Run, locate_span, wort
 from refnet.corpus.tokens import own_tokens, straighten
 
 REMEMBERED_DOCUMENTS, REMEMBERED_CHARACTERS = 1000, 12_000_000  # they take about ten bytes a character
-_REACH = 1 / 6  # of the limit: about the longest quote
 _WORTH_CROSSING = 0.7  # one word that few passages have, or two common ones
 _PASSAGES_SEARCHED = 50  # for the occurrence of a span that a turn is about
 
@@ -59,7 +58,7 @@ class Document:
 
     def ranked(self, turns: Sequence[str], most: int, holding: Optional[Range] = None) -> List[Tuple[Range, float]]:
         """The best passages for the last turn, with their scores. One more follows if none is `holding` that span."""
-        scores, asked = self._index.scores(turns), turns[-1] if turns else ""
+        scores, asked = self._index.scores(turns), topic_words(turns[-1] if turns else "")
         found = [(self._across_cuts(self._passages[n], asked), float(scores[n])) for n in best_first(scores, most)]
         if holding:
             first, end = bisect_right(self._before, holding[0]) - 1, bisect_left(self._before, holding[1])
@@ -71,17 +70,13 @@ class Document:
     def _fits(self, first: int, end: int) -> bool:
         return first >= 0 and end <= len(self._pieces) and self._before[end] - self._before[first] <= self._limit
 
-    def _across_cuts(self, passage: Range, asked: str) -> Range:
-        """Reaches out to the sentences near its edges that have more of the turn's words: the answer may go on."""
-        (first, end), reach, words = passage, _REACH * self._limit, topic_words(asked)
-        after = range(end, min(bisect_left(self._before, self._before[end] + reach), len(self._pieces)))
-        before = range(max(bisect_right(self._before, self._before[first] - reach) - 1, 0), first)
-        had = words & topic_words(self.text_of(passage))
-        for piece in (*after, *reversed(before)):
-            gained = topic_words(self.text_of((piece, piece + 1))) & words - had
-            if self._index.worth(gained) >= _WORTH_CROSSING:
+    def _across_cuts(self, passage: Range, asked: Set[str]) -> Range:
+        """Takes in a neighbouring sentence that has more of the words `asked`, since the answer may go on there."""
+        had = asked & topic_words(self.text_of(passage))
+        for piece in (piece for piece in (passage[1], passage[0] - 1) if 0 <= piece < len(self._pieces)):
+            if self._index.worth((asked - had) & topic_words(self.text_of((piece, piece + 1)))) >= _WORTH_CROSSING:
                 wider = self._holding((min(passage[0], piece), passage[1]), piece, piece + 1)
-                has = words & topic_words(self.text_of(wider))
+                has = asked & topic_words(self.text_of(wider))
                 passage, had = (wider, has) if had < has else (passage, had)
         return passage
 

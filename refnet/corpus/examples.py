@@ -7,7 +7,6 @@ from typing import List, NamedTuple, Optional, Sequence
 from refnet.corpus.documents import document_of, is_long
 from refnet.corpus.passages import shortened
 from refnet.corpus.spans import Run, locate_span, sentences, shared_run
-from refnet.corpus.subsequences import ngrams
 from refnet.corpus.tokens import own_tokens, straighten, tokenize
 from refnet.corpus.turns import CANNOT_ANSWER, Turn
 from refnet.corpus.vocabulary import SPECIALS
@@ -76,18 +75,14 @@ def convert(turn: Turn, limit: int, training: bool = False) -> Converted:
     spans = (_with_found_span(example._replace(span=()), each, run_in(each)).span for each in map(own_tokens, others))
     example = example._replace(reference_spans=[" ".join(tokens) for tokens in spans if tokens])
     example = shortened(example, document, training) if document else example
-    return Converted(_with_other_spans(example) if training and example.b_start >= 0 else example, problem)
+    return Converted(_with_other_spans(example) if training and example.reference_spans else example, problem)
 
 
 def _with_other_spans(example: Example) -> Example:
     """Each lies where it is nearest to the example's own span."""
-    found = []
-    for span in map(str.split, example.reference_spans):
-        starts = [start for start, run in enumerate(ngrams(example.background, len(span))) if list(run) == span]
-        if starts:
-            start = min(starts, key=lambda start: abs(start - example.b_start))
-            found.append((start, start + len(span) - 1))
-    return example._replace(other_spans=found or ())
+    text, near = " ".join(example.background), len(" ".join(example.background[: example.b_start]))
+    found = (locate_span(span, text, example.background, near, whole_tokens=True) for span in example.reference_spans)
+    return example._replace(other_spans=list(filter(None, found)) or ())
 
 
 def _with_found_span(example: Example, response: Sequence[str], run: Optional[Run]) -> Example:

@@ -73,14 +73,21 @@ def test_in_text_without_any_break_every_short_run_lies_in_a_passage():
 @pytest.mark.parametrize(
     "question, answer",
     [
-        ("Has the market stalls?", "The market has tents.\n\nSo far. Stalls sell honey."),
-        ("Are there stalls at the bridge?", "Stalls close early. So far.\n\nThe bridge has tea."),
+        ("Has the market stalls?", "The market has tents.\n\nStalls sell honey."),
+        ("Are there stalls at the bridge?", "Stalls close early.\n\nThe bridge has tea."),
     ],
     ids=["forward", "backward"],
 )
 def test_an_answer_may_cross_a_paragraph_break(question, answer, filler):
     first, market, bridge, *rest = (each.replace(" Children", f"{filler} Children") for each in PARAGRAPHS)
     assert answer in asked(question, text="\n\n".join([first, f"{market} {answer} {bridge}", *rest])).source
+
+
+@pytest.mark.parametrize("limit, joined", [(80, True), (60, False)])
+def test_a_paragraph_on_the_same_topic_joins_the_one_before_if_they_fit(limit, joined):
+    sequel = "On Sundays the bridge is lit at night. " + "Children come in free, and dogs must stay outside. " * 2
+    text = "\n\n".join([*PARAGRAPHS[:3], sequel.strip(), *PARAGRAPHS[3:]])
+    assert len(cut(text, limit).passages) == len(PARAGRAPHS) + (not joined)
 
 
 def test_a_common_word_does_not_lead_across_a_break():
