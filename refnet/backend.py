@@ -1,4 +1,4 @@
-"""TensorFlow, imported quietly, and every difference between 1.15 and 2. A host program's use of it is unchanged."""
+"""TensorFlow, imported quietly, and every difference between 1.15 and 2. A host program can go on using it."""
 
 import errno
 import logging

@@ -158,4 +158,4 @@ def document_of(text: str, limit: int) -> Document:
 
 def is_long(text: str, limit: int) -> bool:
     """Whether it has more than `limit` tokens. Its first words usually tell."""
-    return len(text[: 20 * limit].split()) > limit or len(own_tokens(text)) > limit
+    return len(text.split(None, limit)) > limit or len(own_tokens(text)) > limit

@@ -4,10 +4,13 @@ from typing import Sequence
 
 import numpy as np
 
+from refnet.corpus.ranking import topic_words
 from refnet.corpus.subsequences import ngrams
 from refnet.corpus.tokens import token_offsets
 
-MARKS = 9
+MARKS, TURN_MARKS = 9, 7
+QUOTED_BEFORE = 1  # that mark's column
+_TURN_WEIGHT = 3.0  # they stand beside hundreds of the encoder's features
 _RUN = 3  # tokens in a row that count as a quote
 _RECENT_TOKENS = 45  # about one question and its answer
 
@@ -46,3 +49,13 @@ def layout_marks(background: Sequence[str], source: str) -> np.ndarray:
 def marks(background: Sequence[str], asked: Sequence[str], earlier: Sequence[str], source: str) -> np.ndarray:
     """[T, MARKS]: both kinds."""
     return np.concatenate([conversation_marks(background, asked, earlier), layout_marks(background, source)], 1)
+
+
+def turn_marks(marked: np.ndarray, background: Sequence[str], asked: Sequence[str]) -> np.ndarray:
+    """[TURN_MARKS], which hint whether there is an answer. The first four are the means of `conversation_marks`.
+
+    Then: whether anything was said before; how long the question is; the share of its topic that the background has.
+    """
+    means, topic = marked[:, :4].mean(0), topic_words(" ".join(asked))
+    shared = len(topic & topic_words(" ".join(background))) / (len(topic) + 0.5)
+    return _TURN_WEIGHT * np.array([*means, means[3] > 0, np.log1p(len(asked)) / 2, shared], np.float32)

@@ -17,7 +17,7 @@ _QUESTION = re.compile(r"[?\uff1f]|^\W*(?:wh(?:at|o|om|ose|en|ere|ich|y)|how|is|
 _LEAST_QUESTIONS, _LEAST_QUOTED = 0.8, 0.9  # shares of the turns, and of the answers
 _TURNS_FOR_EACH = 4  # borrowed question
 _DRAWS = 8
-_LATER_TURNS_FOR_EACH = 3  # one that is asked first
+_LATER_TURNS_FOR_EACH = 10  # one that is asked first
 
 
 def asks_for_quotes(examples: Examples) -> bool:
@@ -31,26 +31,32 @@ def asks_for_quotes(examples: Examples) -> bool:
 
 
 def _lendable(examples: Examples) -> List[Tuple[str, int]]:
-    """First questions, each with the hash of the one document that it is about. "Who won?" may be asked of any."""
+    """First questions, each with the hash of the one document that it is about. "Who won?" may be asked of any.
+
+    A question is still the first after a greeting.
+    """
     documents: Dict[str, Set[int]] = {}
-    for example in examples:
-        if len(example.turns) == 1 and example.response and topic_words(example.turns[0]) & topic_words(example.text):
-            documents.setdefault(example.turns[0], set()).add(hash(example.text))
-    asked_later = {example.turns[-1] for example in examples if len(example.turns) > 1}
+    asked_later = set()
+    for example in (each for each in examples if each.turns):
+        (*earlier, question), there = example.turns, topic_words(example.text)
+        if topic_words(" ".join(earlier)) & there:
+            asked_later.add(question)
+        elif example.response and topic_words(question) & there:
+            documents.setdefault(question, set()).add(hash(example.text))
     return [(text, min(hashes)) for text, hashes in documents.items() if len(hashes) == 1 and text not in asked_later]
 
 
-def borrowed(examples: Examples) -> Iterator[Example]:
-    """Some of the conversations with another's question as the last turn. Their document has few of its words."""
-    questions, rng = _lendable(examples), random.Random(0)
+def borrowed(examples: Examples, lenders: Examples) -> Iterator[Example]:
+    """Some of the conversations with a lender's question as the last turn. Their document has few of its words."""
+    questions, rng = _lendable(lenders), random.Random(0)
 
     def foreign_to(example: Example) -> Optional[str]:
         there = topic_words(example.text)
         drawn = (each for each, home in rng.choices(questions, k=_DRAWS) if home != hash(example.text))
         return next((each for each in drawn if 2 * len(topic_words(each) & there) < len(topic_words(each))), None)
 
-    for example in examples if questions else ():
-        question = foreign_to(example) if rng.randrange(_TURNS_FOR_EACH) == 0 else None
+    for number, example in enumerate(examples if questions else ()):
+        question = foreign_to(example) if rng.randrange(_TURNS_FOR_EACH) == 0 or not number else None
         if question:
             turns = [*example.turns[:-1], question]
             asked = example._replace(turns=turns, context=context_tokens(turns), other_passages=())

@@ -21,6 +21,7 @@ from refnet.pretrained.tokeniser import Tokeniser
 from refnet.util import UserError
 
 MAX_WORD_CHARACTERS = 100  # BERT's own limit
+MAX_RUN_CHARACTERS = 3000  # without a space, such as a paragraph of Chinese. It is read as several words
 MAX_SHARE_UNKNOWN = 0.25  # of a text's letters
 _REMEMBERED_WORDS = 30_000
 _SAMPLE_EXAMPLES, _SAMPLE_CHARACTERS = 200, 2000  # the latter of each background
@@ -91,9 +92,12 @@ class Pieces:
     def of(self, text: str) -> Split:
         """A text of which the tokeniser keeps nothing has no pieces."""
         pieces = [
-            (piece, word.start() + start, word.start() + end)
-            for number, word in enumerate(re.finditer(r"\S+", straighten(text)))
-            for piece, start, end in self._of_word(word.group()[:MAX_WORD_CHARACTERS], " " if number else "")
+            (piece, run.start() + at + start, run.start() + at + end)
+            for number, run in enumerate(re.finditer(r"\S+", straighten(text)))
+            for at in range(0, min(run.end() - run.start(), MAX_RUN_CHARACTERS), MAX_WORD_CHARACTERS)
+            for piece, start, end in self._of_word(
+                run[0][at : at + MAX_WORD_CHARACTERS], " " if number and not at else ""
+            )
         ]
         ids, starts, ends = np.array(pieces, int).reshape(-1, 3).T
         return Split(ids.tolist(), starts, ends)

@@ -14,7 +14,7 @@ import numpy as np
 
 from refnet.batcher import Read
 from refnet.corpus.examples import context_tokens, last_turn
-from refnet.corpus.marks import MARKS, marks
+from refnet.corpus.marks import MARKS, QUOTED_BEFORE, TURN_MARKS, marks, turn_marks
 from refnet.corpus.tokens import token_offsets
 from refnet.data import Example, Examples
 from refnet.pretrained import head
@@ -44,7 +44,8 @@ class _Pass(NamedTuple):
 class Reader:
     """Each text is read alone and rounded to float16, so a result never depends on its batch or on the store.
 
-    `lower_case` reads as experiments of format 2 were trained: RefNet's tokens, joined in BERT's way, and no head.
+    `lower_case` reads as experiments of format 2 were trained: RefNet's tokens, joined in BERT's way, with no head
+    and no marks of the turn.
     `bfloat16` is on by default where it is faster. Threads may share a reader.
     """
 
@@ -62,9 +63,8 @@ class Reader:
         self._pieces, self._max_pieces = Pieces(files, config.vocab_size), config.max_pieces
         self.has_head = f"{HEAD}.weight" in weights and not lower_case
         width = config.hidden_size
-        self.widths = Read(
-            width, width + self.has_head * head.QUESTION_FEATURES, MARKS + self.has_head * head.WORD_FEATURES
-        )
+        question = width + self.has_head * head.QUESTION_FEATURES + (not lower_case) * TURN_MARKS
+        self.widths = Read(width, question, MARKS + self.has_head * head.WORD_FEATURES)
         layer = max(config.num_hidden_layers - (2 if self.has_head else 1), 1)
         self._bert = Bert(config, weights, layer, self.has_head, bfloat16, gpu)
         fingerprint = self._store and digest(files[name] for name in sorted(files.keys() - {AS_WRITTEN}))
@@ -123,12 +123,16 @@ class Reader:
         alone, context = self._settings.last_turn_alone, example.context
         asked = last_turn(example) if alone else context
         earlier = context[: len(context) - len(asked)] if alone else context
-        marked = marks(self._background(example), asked[-self._settings.max_con_enc_steps :], earlier, example.source)
+        background, asked = self._background(example), asked[-self._settings.max_con_enc_steps :]
+        marked = marks(background, asked, earlier, example.source)
         words, question, scores, span = self._pass(example, alone, spread)
         if self.has_head:
             starts, ends, no_answer = scores
+            of_head = head.question_features(no_answer, span.gap, starts, marked[:, QUOTED_BEFORE])
             marked = np.concatenate([marked, head.word_features(starts, ends, span.gap)], 1)
-            question = np.concatenate([question, head.question_features(no_answer, span.gap)])
+            question = np.concatenate([question, of_head])
+        if not self._lower_case:
+            question = np.concatenate([question, turn_marks(marked, background, asked)])
         return Read(words.astype(np.float16), question, marked)
 
     def _background(self, example: Example) -> List[str]:

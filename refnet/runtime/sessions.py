@@ -4,7 +4,7 @@ import os
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Callable, List, Mapping, Optional, Sequence, Set
+from typing import Any, Callable, List, Mapping, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from refnet.util import UserError, log
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 
-_announced: Set[Optional[Gpu]] = set()
+_announced: Set[Tuple[Optional[Gpu], str]] = set()
 
 
 def _announce(gpu: Optional[Gpu], note: str) -> None:
-    if gpu in _announced:
+    if (gpu, note) in _announced:
         return
-    _announced.add(gpu)
+    _announced.update([(gpu, note), (gpu, "")])
     log.info("Device: %s%s", f"GPU {gpu.ordinal} ({gpu.name})" if gpu else "CPU", note)
     warning = device_warning(gpu)
     if warning:

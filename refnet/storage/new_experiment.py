@@ -175,12 +175,12 @@ def _add_unanswerable(folder: Path, has_head: bool) -> int:
     """Writes the turns from which an encoder's model learns where there is no answer. Returns training's number."""
     train, added = Dataset([folder / "train.bin"]), folder / ADDED_DIR
     asks = asks_for_quotes(train)
-    lends = asks and any(borrowed(train))
+    lends = asks and any(borrowed(train, train))
     added.mkdir(exist_ok=True)
-    questions = chain(borrowed(train), asked_first(train) if has_head else ()) if lends else ()
+    questions = chain(borrowed(train, train), asked_first(train) if has_head else ()) if lends else ()
     count = write_examples(added / "train.bin", chain(questions, wrong_passages(train)))
     if lends and (folder / "val.bin").exists():
-        write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"])))
+        write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"]), train))
     remove([path for path in added.iterdir() if not path.stat().st_size])
     if lends:
         log.info("The turns are questions with quoted answers, so other documents' are borrowed to teach declining")

@@ -151,6 +151,11 @@ def test_a_document_finds_the_spans_that_the_plain_search_does(span, offset):
     assert Document(TEXT, LIMIT).locate(span, offset) == locate_span(span, TEXT, own_tokens(TEXT), offset)
 
 
+def test_a_long_text_is_known_as_that_without_its_tokens(monkeypatch):
+    monkeypatch.setattr(documents, "own_tokens", None)
+    assert documents.is_long("Title" + " " * 9999 + TEXT, LIMIT)
+
+
 def test_a_document_is_cut_once_and_only_the_latest_are_kept(monkeypatch):
     monkeypatch.setattr(documents, "REMEMBERED_CHARACTERS", 2 * len(TEXT) + 10)
     first, second = document_of(TEXT + " 1", LIMIT), document_of(TEXT + " 2", LIMIT)

@@ -12,6 +12,10 @@ def fact(thing):
     return f"The {thing} is kept in a wooden box under the stairs."
 
 
+def among(examples):
+    return list(borrowed(examples, examples))
+
+
 def asked(thing, question="Where is the {} kept?", response=None, background=None):
     turn = Turn("", background or fact(thing), [question.format(thing)], response or fact(thing), thing)
     return convert(turn, 20, training=True).example
@@ -31,7 +35,7 @@ def test_only_questions_with_quoted_answers_lend(changes, expected):
 
 
 def test_a_borrowed_question_is_about_another_document_and_has_no_answer():
-    added = list(borrowed([asked(thing, "Where is the {}?") for thing in THINGS]))
+    added = among([asked(thing, "Where is the {}?") for thing in THINGS])
     assert 4 <= len(added) <= 16
     for example in added:
         assert example.context[3] in THINGS and example.context[3] not in example.background
@@ -43,16 +47,22 @@ def test_a_borrowed_question_is_about_another_document_and_has_no_answer():
         )
 
 
-def test_every_third_later_turn_is_also_asked_first_and_keeps_its_answer():
-    later = [convert(Turn("", fact(thing), ["Hi.", "Hello.", f"{thing}?"], thing), 20).example for thing in THINGS[:4]]
+def test_a_question_after_a_greeting_is_lent_and_a_lone_turn_borrows_one():
+    lenders = [convert(Turn("", fact(thing), ["Hello", f"Where is {thing}?"], thing), 20).example for thing in THINGS]
+    (found,) = borrowed([asked("zebra")], lenders)
+    assert found.context[2] in THINGS and found.answerable is False
+
+
+def test_every_tenth_later_turn_is_also_asked_first_and_keeps_its_answer():
+    later = [convert(Turn("", fact(thing), ["Hi.", "Hello.", f"{thing}?"], thing), 20).example for thing in THINGS[:12]]
     found = [(e.turns, e.context, e.response) for e in asked_first([asked("gusom"), *later])]
-    assert found == [([f"{thing}?"], [thing, "?"], [thing]) for thing in THINGS[:4:3]]
+    assert found == [([f"{thing}?"], [thing, "?"], [thing]) for thing in THINGS[:12:10]]
 
 
 def test_questions_that_fit_every_document_are_not_borrowed():
     turns = corpus({"train": 100})["train"]
     examples = [convert(Turn("", t["background"], t["context"], t["response"], span=t["span"]), 300)[0] for t in turns]
-    assert asks_for_quotes(examples) and not list(borrowed(examples))
+    assert asks_for_quotes(examples) and not among(examples)
 
 
 def test_a_long_document_gives_one_wrong_passage_for_each_answer():
@@ -62,7 +72,7 @@ def test_a_long_document_gives_one_wrong_passage_for_each_answer():
 
 
 def test_no_question_is_borrowed_for_its_own_document():
-    assert not list(borrowed([asked("balak", f"Which {{}} did {thing} sell to us?") for thing in THINGS]))
+    assert not among([asked("balak", f"Which {{}} did {thing} sell to us?") for thing in THINGS])
 
 
 @pytest.mark.parametrize("span", ["", "a wooden box under the stairs"])

@@ -42,6 +42,11 @@ def test_a_separator_in_a_users_text_is_only_text(kind):
     assert pieces.tokeniser.end not in pieces.of("a [SEP] b </s> c").ids
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_run_without_spaces_is_read_up_to_its_limit(kind):
+    assert [pieces_of(kind).of("a, " + "t," * count).ends[-1] for count in (400, 9000)] == [803, 3003]
+
+
 @given(st.integers(1, 300), st.integers(1, 60))
 def test_windows_keep_every_piece_once_and_away_from_their_edges(length, room):
     pieces, found = range(length), windows(length, room)

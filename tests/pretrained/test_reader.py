@@ -10,7 +10,7 @@ from helpers import FORMAT_2, ROOT, created, decoded, named, read_json, recorded
 from refnet.backend import fast_bfloat16
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
-from refnet.corpus.marks import conversation_marks, layout_marks
+from refnet.corpus.marks import conversation_marks, layout_marks, marks, turn_marks
 from refnet.corpus.records import Record
 from refnet.corpus.turns import Reading
 from refnet.data import Dataset, Example
@@ -88,9 +88,9 @@ def test_the_heads_best_span_and_its_features_follow_from_its_scores(passes):
     best = max(scores[first, 0] + scores[last, 1] for first in places for last in places if first <= last)
     assert span.gap == pytest.approx(best - scores[0].sum(), abs=1e-5)
     assert example.text[span.start : span.end].split() == example.background[span.first : span.last + 1]
-    assert [part.shape[-1] for part in read] == list(reader.widths) == [8, 11, 15]
+    assert [part.shape[-1] for part in read] == list(reader.widths) == [8, 19, 15]
     np.testing.assert_allclose(read.marks[[0, -1], [9, 10]], 0.1 * scores[[places[0], places[-1]], [0, 1]], 1e-5)
-    np.testing.assert_allclose(read.question[8:], 0.25 * np.array([span.gap, *scores[0]]), 1e-5)
+    np.testing.assert_allclose(read.question[8:11], 0.25 * np.array([span.gap, *scores[0]]), 1e-5)
 
 
 def test_a_long_background_is_read_whole_and_each_word_sees_the_question():
@@ -133,6 +133,21 @@ def test_a_grid_reads_each_example_once_and_has_a_row_for_the_reader(raw, tmp_pa
 def test_marks_show_what_is_asked_and_what_has_been_quoted():
     found = conversation_marks(list("abcdefgh"), ["h"], [*"abc", *["x"] * 50, *"def", "x", *"gh"])
     assert found.T[:3].tolist() == [[0] * 7 + [1], [1] * 6 + [0] * 2, [0] * 3 + [1] * 3 + [0] * 2]
+
+
+def test_a_turns_marks_show_how_much_has_been_said_and_asked():
+    background, asked = "red boats sail home at dusk".split(), "do boats sink ?".split()
+    first, later = (
+        turn_marks(marks(background, asked, said, ""), background, asked) / 3 for said in ([], background[3:])
+    )
+    assert first == pytest.approx([1 / 6, 0, 0, 0, 0, np.log(5) / 2, 1 / 2.5])
+    assert later[1:5] == pytest.approx([0.5, 0.5, np.log1p(3 / 45), 1])
+
+
+def test_the_head_tells_whether_its_answer_has_been_quoted():
+    reader, text = reader_of(ROBERTA), "a 1 b 2 c 3"
+    fresh, again = reader([asking(text, "What?"), asking(text, text, "What?")])
+    assert (fresh.question[11], again.question[11]) == pytest.approx((0, 3))
 
 
 def test_marks_show_lines_paragraphs_and_capitals():

@@ -86,6 +86,13 @@ def test_every_session_of_a_process_opens_only_the_first_gpu(machine, caplog, gp
     assert caplog.messages == [f"Device: GPU 0 ({gpu[0]})"]
 
 
+def test_bfloat16_is_announced_after_a_plain_session_too(machine, caplog):
+    machine(V100, cuda=10, driver=10000)
+    for note in ("", ", with bfloat16", "", ", with bfloat16"):
+        new_session(note=note)
+    assert caplog.messages == [f"Device: GPU 0 ({V100[0]}){note}" for note in ("", ", with bfloat16")]
+
+
 @pytest.mark.parametrize(
     "version_2, build, cuda",
     [
