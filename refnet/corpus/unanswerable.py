@@ -13,6 +13,8 @@ from refnet.corpus.passages import passages, unanswerable
 from refnet.corpus.ranking import topic_words
 from refnet.data import Example, Examples
 
+Lent = Tuple[str, int]
+
 _QUESTION = re.compile(r"[?\uff1f]|^\W*(?:wh(?:at|o|om|ose|en|ere|ich|y)|how|is|are|can|do|does|did|should)\b", re.I)
 _LEAST_QUESTIONS, _LEAST_QUOTED = 0.8, 0.9  # shares of the turns, and of the answers
 _TURNS_FOR_EACH = 4  # borrowed question
@@ -30,7 +32,7 @@ def asks_for_quotes(examples: Examples) -> bool:
     return questions >= _LEAST_QUESTIONS * len(examples) and quoted >= _LEAST_QUOTED * answers > 0
 
 
-def _lendable(examples: Examples) -> List[Tuple[str, int]]:
+def lendable(examples: Examples) -> List[Lent]:
     """First questions, each with the hash of the one document that it is about. "Who won?" may be asked of any.
 
     A question is still the first after a greeting.
@@ -46,9 +48,9 @@ def _lendable(examples: Examples) -> List[Tuple[str, int]]:
     return [(text, min(hashes)) for text, hashes in documents.items() if len(hashes) == 1 and text not in asked_later]
 
 
-def borrowed(examples: Examples, lenders: Examples) -> Iterator[Example]:
-    """Some of the conversations with a lender's question as the last turn. Their document has few of its words."""
-    questions, rng = _lendable(lenders), random.Random(0)
+def borrowed(examples: Examples, questions: List[Lent]) -> Iterator[Example]:
+    """Some of the conversations with a `lendable` question as the last turn. Their document has few of its words."""
+    rng = random.Random(0)
 
     def foreign_to(example: Example) -> Optional[str]:
         there = topic_words(example.text)

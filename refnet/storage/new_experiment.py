@@ -8,7 +8,7 @@ from typing import Mapping, Optional
 
 from refnet.corpus.tally import Tally
 from refnet.corpus.turns import DEFAULT_BACKGROUND
-from refnet.corpus.unanswerable import asked_first, asks_for_quotes, borrowed, wrong_passages
+from refnet.corpus.unanswerable import asked_first, asks_for_quotes, borrowed, lendable, wrong_passages
 from refnet.corpus.vocabulary import Vocab, warn_if_unsorted
 from refnet.data import Dataset, write_examples
 from refnet.defaults import first_settings, quoting_as_the_data_does
@@ -175,12 +175,13 @@ def _add_unanswerable(folder: Path, has_head: bool) -> int:
     """Writes the turns from which an encoder's model learns where there is no answer. Returns training's number."""
     train, added = Dataset([folder / "train.bin"]), folder / ADDED_DIR
     asks = asks_for_quotes(train)
-    lends = asks and any(borrowed(train, train))
+    lent = lendable(train) if asks else []
+    lends = any(borrowed(train, lent))
     added.mkdir(exist_ok=True)
-    questions = chain(borrowed(train, train), asked_first(train) if has_head else ()) if lends else ()
+    questions = chain(borrowed(train, lent), asked_first(train) if has_head else ()) if lends else ()
     count = write_examples(added / "train.bin", chain(questions, wrong_passages(train)))
     if lends and (folder / "val.bin").exists():
-        write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"]), train))
+        write_examples(added / "val.bin", borrowed(Dataset([folder / "val.bin"]), lent))
     remove([path for path in added.iterdir() if not path.stat().st_size])
     if lends:
         log.info("The turns are questions with quoted answers, so other documents' are borrowed to teach declining")

@@ -3,7 +3,7 @@ import pytest
 from refnet.corpus.examples import convert
 from refnet.corpus.invented import corpus
 from refnet.corpus.turns import Turn
-from refnet.corpus.unanswerable import asked_first, asks_for_quotes, borrowed, wrong_passages
+from refnet.corpus.unanswerable import asked_first, asks_for_quotes, borrowed, lendable, wrong_passages
 
 THINGS = [first + second for first in ("bal", "dor", "fim", "gus", "hep") for second in ("ak", "om", "ul", "ix")] * 2
 
@@ -13,7 +13,7 @@ def fact(thing):
 
 
 def among(examples):
-    return list(borrowed(examples, examples))
+    return list(borrowed(examples, lendable(examples)))
 
 
 def asked(thing, question="Where is the {} kept?", response=None, background=None):
@@ -49,7 +49,7 @@ def test_a_borrowed_question_is_about_another_document_and_has_no_answer():
 
 def test_a_question_after_a_greeting_is_lent_and_a_lone_turn_borrows_one():
     lenders = [convert(Turn("", fact(thing), ["Hello", f"Where is {thing}?"], thing), 20).example for thing in THINGS]
-    (found,) = borrowed([asked("zebra")], lenders)
+    (found,) = borrowed([asked("zebra")], lendable(lenders))
     assert found.context[2] in THINGS and found.answerable is False
 
 
