@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import accumulate, chain
 from typing import Iterable, Iterator, List, NamedTuple, Set, Tuple
 
-from refnet.corpus.ranking import topic_words
+from refnet.corpus.ranking import rarity, topic_words
 from refnet.corpus.tokens import own_tokens
 
 Range = Tuple[int, int]  # from the first up to, and without, the second
@@ -153,9 +153,10 @@ def _with_whole_topics(text: str, stretches: List[List[_Paragraph]], limit: int)
     """A paragraph that goes on about the topic of the one before joins it if they fit, since an answer may too."""
     words = [topic_words(text[stretch[0].start : stretch[-1].end]) for stretch in stretches]
     having = Counter(chain.from_iterable(words))
+    weights = dict(zip(having, rarity(list(having.values()), len(words)) ** 2))
 
     def weight(some: Set[str]) -> float:
-        return math.fsum(math.log((len(words) + 1) / (having[word] + 0.5)) ** 2 for word in some)
+        return math.fsum(weights[word] for word in some)
 
     topic = stretches[0]
     for stretch, before, own in zip(stretches[1:], words, words[1:]):
@@ -176,6 +177,13 @@ def _overlapping(before: List[int], first: int, end: int, limit: int) -> Iterato
             return
         overlapping = bisect_right(before, before[last] - OVERLAP * limit) - 1
         first = min(max(overlapping, bisect_left(before, before[last + 1] - limit), first + 1), last)
+
+
+def bridge(before: List[int], first: Range, second: Range, limit: int) -> Range:
+    """A passage across the cut between two neighbours: both if they fit, else about half the limit of each."""
+    start, middle, end = before[first[0]], before[second[0]], before[second[1]]
+    earliest = bisect_left(before, max(start, min(middle - limit // 2, end - limit)))
+    return next(_overlapping(before, earliest, second[1], limit))
 
 
 def cut(text: str, limit: int) -> Cut:

@@ -4,17 +4,16 @@ import threading
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
 from functools import lru_cache
-from typing import Callable, List, Optional, Sequence, Set, Tuple
+from typing import Callable, List, Optional, Sequence, Tuple
 
 import numpy as np
 
-from refnet.corpus.cutting import Range, cut
-from refnet.corpus.ranking import Index, best_first, topic_words
+from refnet.corpus.cutting import Range, bridge, cut
+from refnet.corpus.ranking import Index, best_first
 from refnet.corpus.spans import RESPONSE_TOKENS_SEARCHED, Run, locate_span, worth_quoting
 from refnet.corpus.tokens import own_tokens, straighten
 
 REMEMBERED_DOCUMENTS, REMEMBERED_CHARACTERS = 1000, 12_000_000  # they take about ten bytes a character
-_WORTH_CROSSING = 0.7  # one word that few passages have, or two common ones
 _PASSAGES_SEARCHED = 50  # for the occurrence of a span that a turn is about
 
 
@@ -44,7 +43,10 @@ class Document:
     def __init__(self, text: str, limit: int) -> None:
         self.text, self._limit = text, limit
         self._pieces, self._before, self._passages, headings = cut(text, limit)
-        self._index = Index(f"{text[slice(*h)]} {self.text_of(p)}" for p, h in zip(self._passages, headings))
+        self._indexed = self._passages[:1]  # with a bridge between each two
+        for pair in zip(self._passages, self._passages[1:]):
+            self._indexed += [bridge(self._before, *pair, limit), pair[1]]
+        self._index = Index(f"{text[slice(*headings[n // 2])]} {self.text_of(p)}" for n, p in enumerate(self._indexed))
         self._concordance: Optional[_Concordance] = None
 
     def characters(self, passage: Range) -> Range:
@@ -58,27 +60,17 @@ class Document:
 
     def ranked(self, turns: Sequence[str], most: int, holding: Optional[Range] = None) -> List[Tuple[Range, float]]:
         """The best passages for the last turn, with their scores. One more follows if none is `holding` that span."""
-        scores, asked = self._index.scores(turns), topic_words(turns[-1] if turns else "")
-        found = [(self._across_cuts(self._passages[n], asked), float(scores[n])) for n in best_first(scores, most)]
+        scores = self._index.scores(turns)
+        found = [(self._indexed[number], float(scores[number])) for number in best_first(scores, most)]
         if holding:
             first, end = bisect_right(self._before, holding[0]) - 1, bisect_left(self._before, holding[1])
             if not any(start <= first and end <= stop for (start, stop), _ in found):
                 number = bisect_left(self._passages, (first + 1, 0)) - 1  # the last that starts in time
-                found.append((self._holding(self._passages[number], first, end), float(scores[number])))
+                found.append((self._holding(self._passages[number], first, end), float(scores[2 * number])))
         return found
 
     def _fits(self, first: int, end: int) -> bool:
-        return first >= 0 and end <= len(self._pieces) and self._before[end] - self._before[first] <= self._limit
-
-    def _across_cuts(self, passage: Range, asked: Set[str]) -> Range:
-        """Takes in a neighbouring sentence that has more of the words `asked`, since the answer may go on there."""
-        had = asked & topic_words(self.text_of(passage))
-        for piece in (piece for piece in (passage[1], passage[0] - 1) if 0 <= piece < len(self._pieces)):
-            if self._index.worth((asked - had) & topic_words(self.text_of((piece, piece + 1)))) >= _WORTH_CROSSING:
-                wider = self._holding((min(passage[0], piece), passage[1]), piece, piece + 1)
-                has = asked & topic_words(self.text_of(wider))
-                passage, had = (wider, has) if had < has else (passage, had)
-        return passage
+        return self._before[end] - self._before[first] <= self._limit
 
     def _holding(self, passage: Range, first: int, end: int) -> Range:
         """The passage, moved on as far as it takes to hold these pieces, or as many of them as fit."""
@@ -119,7 +111,7 @@ class Document:
         """Where a run of tokens that occurs several times starts, in the best passage that has it."""
         places = self._places(run)
         for number in best_first(self._index.scores(turns), _PASSAGES_SEARCHED) if len(places) > 1 else ():
-            first, end = self.tokens(self._passages[number])
+            first, end = self.tokens(self._indexed[number])
             inside = places[(first <= places) & (places + len(run) <= end)]
             if len(inside):
                 return int(inside[0])

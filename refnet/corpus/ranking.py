@@ -1,7 +1,7 @@
 """Which passages a turn is about: BM25 on its words, and a leaning to stay where the conversation was."""
 
 import re
-from typing import Iterable, List, Optional, Sequence, Set
+from typing import Any, Iterable, List, Optional, Sequence, Set
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from refnet.corpus.tokens import fold
 
 _K1, _B = 1.2, 0.75
 _PAIR_WEIGHT = 0.3  # of two neighbouring words, against one
+_BRIDGE_TOLL = 0.1
 _TURNS_FOLLOWED = 6
 _WORDS_READ = 300  # of a turn
 # The leaning to stay, where a word that only one passage has earns about 1: the least, for each word of the turn, the
@@ -43,8 +44,16 @@ def _terms(stems: Sequence[str]) -> List[int]:
     return [hash(stem) & ~1 for stem in stems] + [hash(pair) | 1 for pair in zip(stems, stems[1:])]
 
 
+def rarity(having: Any, passages: int) -> Any:
+    """Of words that so many of the passages have: 1 for a single one, and nearly 0 for all."""
+    return np.log((passages + 1) / (np.maximum(having, 1) + 0.5)) / np.log((passages + 1) / 1.5)
+
+
 class Index:
-    """For each term, in order, the passages that have it and what it earns there."""
+    """For each term, in order, the passages that have it and what it earns there.
+
+    Every second passage is a bridge between its neighbours. It counts only where it matches better than both.
+    """
 
     def __init__(self, passages: Iterable[str]) -> None:
         counted = [np.unique(np.array(_terms(_stems(_words(text))), np.int64), return_counts=True) for text in passages]
@@ -52,10 +61,10 @@ class Index:
         self._size = len(counted)
         numbers = np.repeat(np.arange(self._size, dtype=np.int32), [len(each) for each, _ in counted])
         lengths = np.bincount(numbers, counts, self._size) + 1
-        _, which, having = np.unique(terms, return_inverse=True, return_counts=True)
-        rarity = np.log((self._size + 1) / (having + 0.5)) / np.log((self._size + 1) / 1.5 + 1e-9)  # 1 at the rarest
-        rarity = rarity[which] * np.where(terms & 1, _PAIR_WEIGHT, 1)
-        earned = rarity * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths / lengths.mean())[numbers])
+        _, which = np.unique(terms, return_inverse=True)
+        worth = rarity(np.bincount(which, numbers % 2 == 0), len(lengths[::2]))[which]
+        worth *= np.where(terms & 1, _PAIR_WEIGHT, 1)
+        earned = worth * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths / lengths[::2].mean())[numbers])
         order = np.argsort(terms)
         self._terms, self._numbers, self._earned = terms[order], numbers[order], earned[order].astype(np.float32)
 
@@ -70,12 +79,10 @@ class Index:
             if place is not None:
                 scores[place] += min(_STAY_LEAST + _STAY_PER_WORD * len(stems), _STAY_MOST)
                 scores[place] += 0 if _REFERRING.isdisjoint(words) else _STAY_IF_REFERRING
-            place = int(scores.argmax()) if scores.any() else None
+            bridges = scores[1::2] - _BRIDGE_TOLL
+            scores[1::2] = np.where(bridges > np.maximum(scores[:-1:2], scores[2::2]), bridges, -1)
+            place = int(scores.argmax()) if scores.max() > 0 else None
         return scores
-
-    def worth(self, stems: Iterable[str]) -> float:
-        """The sum of the most that each of these words earns in a passage."""
-        return sum(float(self._matches([stem]).max()) for stem in stems)
 
     def _matches(self, stems: Sequence[str]) -> np.ndarray:
         terms = np.array(list(dict.fromkeys(_terms(stems))), np.int64)
@@ -86,7 +93,7 @@ class Index:
 
 
 def best_first(scores: np.ndarray, most: int) -> List[int]:
-    """The places of the highest scores. Of equal ones the first wins."""
-    least = np.partition(scores, -most)[-most] if most < len(scores) else -np.inf
-    places = np.flatnonzero(scores >= least)
+    """The places of the highest scores that are not negative. Of equal ones the first wins."""
+    least = np.partition(scores, -most)[-most] if most < len(scores) else 0
+    places = np.flatnonzero(scores >= max(least, 0))
     return list(places[np.argsort(-scores[places], kind="stable")[:most]].tolist())

@@ -1,4 +1,5 @@
 import textwrap
+from itertools import accumulate
 
 import pytest
 from hypothesis import given
@@ -81,6 +82,18 @@ def test_in_text_without_any_break_every_short_run_lies_in_a_passage():
 def test_an_answer_may_cross_a_paragraph_break(question, answer, filler):
     first, market, bridge, *rest = (each.replace(" Children", f"{filler} Children") for each in PARAGRAPHS)
     assert answer in asked(question, text="\n\n".join([first, f"{market} {answer} {bridge}", *rest])).source
+
+
+@given(st.lists(st.integers(5, 20), min_size=3, max_size=6), st.integers(0, 999), st.integers(1, 3))
+def test_a_question_with_an_answers_words_reaches_all_of_it_wherever_it_lies(sizes, place, length):
+    sentences = [f"Aa{n} bb{n} cc{n} dd{n}." for n in range(sum(sizes))]
+    breaks = set(accumulate(sizes))
+    written = [sentence + ("\n\n" if n in breaks else " ") for n, sentence in enumerate(sentences, 1)]
+    near_a_break = sorted(breaks)[place % len(breaks)] - 1 - place % length
+    for first in (place % len(sentences), near_a_break):
+        answer = "".join(written[first : first + length]).strip()
+        found = passages(asked(answer, text="".join(written) + " Zz." * LIMIT))
+        assert any(answer in each.source for each in found) and all(len(each.background) <= LIMIT for each in found)
 
 
 @pytest.mark.parametrize("limit, joined", [(80, True), (60, False)])
