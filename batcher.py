@@ -150,13 +150,8 @@ class Batch:
             ).ids,
         )
         self.backgrounds = [row.background for row in rows]
-        self.arrays = (
-            background,
-            context,
-            inputs,
-            labels,
-            _stacked(reader(self.examples)) if reader else (),
-        )
+        self.read: Any = _stacked(reader(self.examples)) if reader else ()
+        self.arrays = (background, context, inputs, labels, self.read)
         self.is_judged = bool(labels.judged.any())  # whether there is a loss to compute
 
     def word(self, row: int, word_id: int) -> str:

@@ -71,7 +71,7 @@ class Model:
             answerable = None
             if settings.answerability:
                 start = point(encoding.first_state.h, memory, settings)[0] if settings.parts.spans else None
-                answerable = answerable_logit(encoding, start, drop(read.question) if read else None)
+                answerable = answerable_logit(encoding, start, read, drop)
             forward = losses.Forward(encoding, memory, decisions, answerable)
             self.terms = losses.terms(forward, labels, settings)
             if not self._training:

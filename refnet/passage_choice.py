@@ -35,12 +35,17 @@ def _unlabelled(example: Example) -> Example:
 
 
 def surest(answers: Sequence[Answered], settings: Settings) -> Answered:
-    """The passage with most merit if it holds an answer, and else the best match, which is the first."""
+    """The passage with most merit if it holds an answer, and else the best match, which is the first.
+
+    An answer head judges better than RefNet on top of it, which is surer of any passage that has not been quoted yet.
+    """
     least = settings.min_confidence or EVEN * settings.answerability
 
     def merit(answered: Answered) -> float:
-        confidence = min(max(answered[1].confidence, 1e-6), 1 - 1e-6)
-        return math.log(confidence / (1 - confidence)) + _MATCH_WEIGHT * answered[0].passage_score
+        example, response = answered
+        confidence = response.confidence if response.head_confidence is None else response.head_confidence
+        confidence = min(max(confidence, 1e-6), 1 - 1e-6)
+        return math.log(confidence / (1 - confidence)) + _MATCH_WEIGHT * example.passage_score
 
     best = max(answers, key=merit)
     return best if best[1].confidence >= least else answers[0]

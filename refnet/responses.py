@@ -7,9 +7,11 @@ import numpy as np
 
 from refnet.batcher import Batch
 from refnet.beam_search import Hypothesis
+from refnet.corpus.cutting import Range
 from refnet.corpus.examples import last_turn
+from refnet.corpus.ranking import topic_words
 from refnet.corpus.spans import is_word
-from refnet.corpus.tokens import token_offsets
+from refnet.corpus.tokens import MISSING_SPACE, fold, straighten, token_offsets
 from refnet.corpus.vocabulary import STOP
 from refnet.data import Example
 from refnet.settings import Settings
@@ -52,6 +54,7 @@ class Response(NamedTuple):
     window: Optional[Tuple[int, int]] = None  # the characters of the background that were read, if not all
     withheld: Any = None  # if it declined, the Response that it would have given
     question_unread: int = 0  # the tokens at the start of the last turn that were past the limit
+    head_confidence: Optional[float] = None  # of the answer head under RefNet, if its encoder has one
 
     def __str__(self) -> str:
         return self.text
@@ -115,6 +118,20 @@ def extent_read(example: Example, settings: Settings) -> Dict[str, Any]:
     return extent
 
 
+def _cut_between_sentences(text: str, words: Sequence[str], first: Range, last: Range) -> Tuple[List[str], int, int]:
+    """A quote's words and characters, without the half of a first or last token like "edge.It" that is not its own.
+
+    Only a common word after the stop tells such a token from a name, like "os.Exit".
+    """
+    kept, start, end = list(words), first[0], last[1]
+    opening, closing = (MISSING_SPACE.search(text, *token) for token in (first, last))
+    if opening and not topic_words(text[opening.end() : first[1]]):
+        start, kept[0] = opening.end(), fold(straighten(text[opening.end() : first[1]]))
+    if closing and not topic_words(text[closing.end() : end]):
+        end, kept[-1] = closing.start(), fold(straighten(text[last[0] : closing.start()]))
+    return kept, start, end
+
+
 def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optional[float] = None) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
@@ -129,7 +146,10 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optio
     for choice, switch, copied, _ in hypothesis.actions:
         if isinstance(choice, tuple):
             words, origin = background[choice[0] : choice[1] + 1], QUOTED
-            start, end = offsets[choice[0]][0], offsets[choice[1]][1]
+            first, last = offsets[choice[0]], offsets[choice[1]]
+            start, end = first[0], last[1]
+            if example.is_own and first != last:
+                words, start, end = _cut_between_sentences(source, words, first, last)
             position = writer.add(source[start:end], words)
             quotes.append(Quote(source[start:end], example.source_start + start, example.source_start + end, position))
         elif choice == STOP:

@@ -9,7 +9,7 @@ from refnet import hybrid_decoder
 from refnet.backend import tf
 from refnet.batcher import Batch, Read
 from refnet.model import Model
-from refnet.network import encoder, optimiser, standard
+from refnet.network import encoder, heads, optimiser, standard
 from refnet.network.layers import dropout
 from refnet.settings import ARCHITECTURE, SETTINGS, Settings, with_role
 from refnet.storage import checkpoints
@@ -116,3 +116,12 @@ def test_a_warm_start_may_add_a_part_but_not_change_a_size(experiment, prepared,
     assert len(parent.keys() & child.keys()) > 20
     for name in parent.keys() & child.keys():
         np.testing.assert_allclose(child[name], parent[name], atol=1e-6)
+
+
+def test_dropout_spares_the_marks_after_a_questions_vector(graph):
+    text = encoder.EncodedText(tf.zeros([1, 2, 1]), tf.ones([1, 2], tf.bool))
+    read = Read(tf.zeros([1, 2, 3]), tf.constant([[1.0, 1, 1, 20, 300]]), None)
+    logit = heads.answerable_logit(encoder.Encoding((text,), None), None, read, tf.zeros_like)
+    with tf.Session() as session:
+        session.run([variable.assign(tf.ones(variable.shape)) for variable in tf.global_variables()])
+        assert session.run(logit) == [321]

@@ -28,6 +28,11 @@ def test_the_surest_passage_answers(confidences, settings, chosen):
     assert surest(answers, Settings(**settings)) is answers[chosen]
 
 
+def test_an_answer_head_chooses_the_passage_for_refnet():
+    sure, unsure = (response(own)._replace(head_confidence=head) for own, head in ((0.6, 0.9), (0.99, 0.3)))
+    assert surest([(Example("", [], []), each) for each in (unsure, sure)], Settings())[1] is sure
+
+
 def test_each_example_gets_one_response_and_counts_once_in_the_losses():
     text = "\n\n".join(f"The {colour} door of the house is locked every night." for colour in ("red", "blue", "green"))
     long, short = (convert(Turn("", each, ["Which door?"], "The blue door"), 12).example for each in (text, "A door."))

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 from refnet.batcher import Batch
 from refnet.beam_search import Action, Hypothesis
+from refnet.corpus.examples import convert
 from refnet.corpus.tokens import tokenize
+from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import STOP, Vocab
 from refnet.data import Example
 from refnet.responses import describe
@@ -35,3 +38,18 @@ def test_text_is_readable_and_quotes_keep_their_form():
 
 def test_an_empty_response_is_a_full_stop():
     assert (response().text, response().response, response().actions) == (".", ".", [STOP])
+
+
+@pytest.mark.parametrize(
+    "source, span, quoted",
+    [
+        ("Keep an edge.It rusts in water.Then oil it.", (2, 5), "It rusts in water"),
+        ("Call os.Exit or fmt.Println now.", (1, 3), "os.Exit or fmt.Println"),
+        ("Keep an edge.It rusts.", (2, 2), "edge.It"),
+    ],
+)
+def test_a_quote_leaves_out_the_end_of_a_sentence_that_lacks_a_space_after_it(source, span, quoted):
+    batch = Batch([convert(Turn("", source, ["Why?"]), 300).example], VOCAB, Settings())
+    answer = describe(Hypothesis(actions=[Action(span, np.ones(3))], attention=[np.ones(9)]), batch, 0)
+    assert answer.text == source[answer.quotes[0].start : answer.quotes[0].end] == quoted
+    assert answer.response == answer.spans == " ".join(tokenize(quoted))

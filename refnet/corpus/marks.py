@@ -9,7 +9,7 @@ from refnet.corpus.subsequences import ngrams
 from refnet.corpus.tokens import token_offsets
 
 MARKS, TURN_MARKS = 9, 7
-QUOTED_BEFORE = 1  # that mark's column
+QUOTED_BEFORE, QUOTED_LATELY = 1, 2  # those marks' columns
 _TURN_WEIGHT = 3.0  # they stand beside hundreds of the encoder's features
 _RUN = 3  # tokens in a row that count as a quote
 _RECENT_TOKENS = 45  # about one question and its answer

@@ -1,5 +1,6 @@
 """The paper's tokens, and the way back from tokens to the characters they came from."""
 
+import re
 import unicodedata
 from functools import lru_cache
 from itertools import chain
@@ -8,6 +9,7 @@ from typing import List, Sequence, Tuple
 # Splitting takes quadratic time over a run of punctuation, so a longer run without spaces stays one token.
 MAX_SPLIT_CHARACTERS = 500
 _REMEMBERED_CHUNKS = 120_000
+MISSING_SPACE = re.compile(r'(?<=[a-z)"”])[.!?:]+(?=[A-Z])')  # as in "edge.Some", which is one token
 
 
 def fold(text: str) -> str:

@@ -17,9 +17,9 @@ Lent = Tuple[str, int]
 
 _QUESTION = re.compile(r"[?\uff1f]|^\W*(?:wh(?:at|o|om|ose|en|ere|ich|y)|how|is|are|can|do|does|did|should)\b", re.I)
 _LEAST_QUESTIONS, _LEAST_QUOTED = 0.8, 0.9  # shares of the turns, and of the answers
-_TURNS_FOR_EACH = 4  # borrowed question
+_TURNS_FOR_EACH = 8  # borrowed question
 _DRAWS = 8
-_LATER_TURNS_FOR_EACH = 10  # one that is asked first
+_LATER_TURNS_FOR_EACH = 5  # one that is asked first
 
 
 def asks_for_quotes(examples: Examples) -> bool:

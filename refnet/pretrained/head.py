@@ -10,8 +10,8 @@ import numpy as np
 
 MAX_ANSWER_PIECES = 30
 WORD_FEATURES, QUESTION_FEATURES = 6, 4
-_WORD_SCALE, _QUESTION_SCALE = 0.1, 0.25  # scores and gaps lie within about 15 of zero
-_CHANCE_AS_SCORE = 12.0  # gives a probability about their range
+_WORD_SCALE, _QUESTION_SCALE = 0.1, 0.5  # scores and gaps lie within about 15 of zero
+_CHANCE_AS_SCORE = 6.0  # gives a probability about their range
 _GAP_OF_ONE_LOGIT = 3.0  # the head is surer than it is right
 _INSIDE_A_WORD = re.compile(r"\d\d|[^\W\d_\u0e00-\u1dff\u2e80-\U0010ffff]{2}")  # of a script that has spaces
 
@@ -49,19 +49,25 @@ def whole_words(text: str, start: int, end: int) -> Tuple[int, int]:
     return start, end
 
 
-def _softmax(scores: np.ndarray) -> np.ndarray:
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Scores as probabilities."""
     weights: np.ndarray = np.exp(scores - scores.max())
     return weights / float(weights.sum())
 
 
 def word_features(starts: np.ndarray, ends: np.ndarray, gap: float) -> np.ndarray:
     """[T, WORD_FEATURES]: the two scores; the gap; the chances that an answer starts at, ends at, and has the word."""
-    p_start, p_end = _softmax(starts), _softmax(ends)
+    p_start, p_end = softmax(starts), softmax(ends)
     inside = np.cumsum(p_start) * np.cumsum(p_end[::-1])[::-1]
     scaled = (_WORD_SCALE * scores for scores in (starts, ends, np.full(len(starts), gap)))
     return np.stack([*scaled, p_start, p_end, inside], 1).astype(np.float32)
 
 
+def confidence_in(features: np.ndarray) -> float:
+    """The head's own confidence, from what starts with its `question_features`."""
+    return Span(0, 0, 0, 0, float(features[0]) / _QUESTION_SCALE).confidence
+
+
 def question_features(no_answer: np.ndarray, gap: float, starts: np.ndarray, quoted: np.ndarray) -> np.ndarray:
     """[QUESTION_FEATURES]: the gap; the two scores of no answer; the chance that the answer was `quoted` before."""
-    return _QUESTION_SCALE * np.array([gap, *no_answer, _CHANCE_AS_SCORE * (_softmax(starts) @ quoted)], np.float32)
+    return _QUESTION_SCALE * np.array([gap, *no_answer, _CHANCE_AS_SCORE * (softmax(starts) @ quoted)], np.float32)

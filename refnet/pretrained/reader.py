@@ -22,6 +22,7 @@ from refnet.pretrained.architectures import HEAD, read_config, read_weights
 from refnet.pretrained.bert import Bert
 from refnet.pretrained.files import AS_WRITTEN, CONFIG, WEIGHTS
 from refnet.pretrained.pieces import Pieces, windows
+from refnet.pretrained.sentence_marks import SENTENCE_MARKS, TOPIC_MARKS, sentence_marks, topic_marks
 from refnet.pretrained.store import current_store
 from refnet.progress import Progress
 from refnet.runtime.cores import cores
@@ -63,8 +64,8 @@ class Reader:
         self._pieces, self._max_pieces = Pieces(files, config.vocab_size), config.max_pieces
         self.has_head = f"{HEAD}.weight" in weights and not lower_case
         width = config.hidden_size
-        question = width + self.has_head * head.QUESTION_FEATURES + (not lower_case) * TURN_MARKS
-        self.widths = Read(width, question, MARKS + self.has_head * head.WORD_FEATURES)
+        question = width + self.has_head * (head.QUESTION_FEATURES + TOPIC_MARKS) + (not lower_case) * TURN_MARKS
+        self.widths = Read(width, question, MARKS + self.has_head * (head.WORD_FEATURES + SENTENCE_MARKS))
         layer = max(config.num_hidden_layers - (2 if self.has_head else 1), 1)
         self._bert = Bert(config, weights, layer, self.has_head, bfloat16, gpu)
         fingerprint = self._store and digest(files[name] for name in sorted(files.keys() - {AS_WRITTEN}))
@@ -104,6 +105,10 @@ class Reader:
         assert self.has_head
         return self._on_all_cores(lambda example, spread: self._pass(example, True, spread).span, examples)
 
+    def head_confidence(self, question: np.ndarray) -> Optional[float]:
+        """How sure the head is of an answer, from an example's `Read.question`."""
+        return head.confidence_in(question[self.widths.words :]) if self.has_head else None
+
     def close(self) -> None:
         """The store stays open, for whoever made it to close."""
         self._bert.session.close()
@@ -129,8 +134,9 @@ class Reader:
         if self.has_head:
             starts, ends, no_answer = scores
             of_head = head.question_features(no_answer, span.gap, starts, marked[:, QUOTED_BEFORE])
-            marked = np.concatenate([marked, head.word_features(starts, ends, span.gap)], 1)
-            question = np.concatenate([question, of_head])
+            by_sentence = sentence_marks(background, example.text, marked, head.softmax(starts))
+            marked = np.concatenate([marked, head.word_features(starts, ends, span.gap), by_sentence], 1)
+            question = np.concatenate([question, of_head, topic_marks(background, asked, earlier)])
         if not self._lower_case:
             question = np.concatenate([question, turn_marks(marked, background, asked)])
         return Read(words.astype(np.float16), question, marked)

@@ -44,7 +44,7 @@ def _written(response: Response) -> Tuple[str, Sequence[Range]]:
     return response.response, token_offsets(response.response, words)  # a capital changed its letter, as "ﬁ" to "FI"
 
 
-def _actions(response: Response, in_text: Sequence[Range], background: _Background) -> List[Any]:
+def _actions(response: Response, in_text: Sequence[Range], background: _Background, offset: int) -> List[Any]:
     """Each as [origin's initial, switcher, tokens, a quote's source], and a token as [start, end, *attention].
 
     The attention is a start, an end and a weight for each of the strongest places.
@@ -55,10 +55,10 @@ def _actions(response: Response, in_text: Sequence[Range], background: _Backgrou
         for place, weight in token.attention:
             numbers += (*offsets[place], round(1000 * weight))
         tokens.append(numbers)
-    actions, done = [], 0
+    actions, done, quoted = [], 0, ((quote.start - offset, quote.end - offset) for quote in response.quotes)
     for choice in response.actions:
         if done < len(tokens):  # STOP writes no token
-            first, source = response.tokens[done], [background.range(*choice)] if isinstance(choice, list) else []
+            first, source = response.tokens[done], [next(quoted)] if isinstance(choice, list) else []
             length = choice[1] - choice[0] + 1 if source else 1
             switch = [round(1000 * probability) for probability in first.switch]
             actions.append([first.origin[0], switch, tokens[done : done + length], *source])
@@ -135,7 +135,7 @@ class Report:
             text, actions = response.text, _readers_actions(response, example.source_start)
         else:
             text, in_text = _written(response)
-            actions = _actions(response, in_text, self._background)
+            actions = _actions(response, in_text, self._background, example.source_start)
         return {"text": text, "score": round(response.score, 2), "confidence": response.confidence, "actions": actions}
 
     def finish(self, summary: Mapping[str, Any], how: Mapping[str, Any]) -> None:

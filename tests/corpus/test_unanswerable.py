@@ -36,7 +36,7 @@ def test_only_questions_with_quoted_answers_lend(changes, expected):
 
 def test_a_borrowed_question_is_about_another_document_and_has_no_answer():
     added = among([asked(thing, "Where is the {}?") for thing in THINGS])
-    assert 4 <= len(added) <= 16
+    assert 2 <= len(added) <= 9
     for example in added:
         assert example.context[3] in THINGS and example.context[3] not in example.background
         assert (example.answerable, example.response, example.b_start, example.training_flaw()) == (
@@ -53,10 +53,10 @@ def test_a_question_after_a_greeting_is_lent_and_a_lone_turn_borrows_one():
     assert found.context[2] in THINGS and found.answerable is False
 
 
-def test_every_tenth_later_turn_is_also_asked_first_and_keeps_its_answer():
+def test_every_fifth_later_turn_is_also_asked_first_and_keeps_its_answer():
     later = [convert(Turn("", fact(thing), ["Hi.", "Hello.", f"{thing}?"], thing), 20).example for thing in THINGS[:12]]
     found = [(e.turns, e.context, e.response) for e in asked_first([asked("gusom"), *later])]
-    assert found == [([f"{thing}?"], [thing, "?"], [thing]) for thing in THINGS[:12:10]]
+    assert found == [([f"{thing}?"], [thing, "?"], [thing]) for thing in THINGS[:12:5]]
 
 
 def test_questions_that_fit_every_document_are_not_borrowed():

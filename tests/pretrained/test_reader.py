@@ -88,9 +88,10 @@ def test_the_heads_best_span_and_its_features_follow_from_its_scores(passes):
     best = max(scores[first, 0] + scores[last, 1] for first in places for last in places if first <= last)
     assert span.gap == pytest.approx(best - scores[0].sum(), abs=1e-5)
     assert example.text[span.start : span.end].split() == example.background[span.first : span.last + 1]
-    assert [part.shape[-1] for part in read] == list(reader.widths) == [8, 19, 15]
+    assert reader.head_confidence(read.question) == pytest.approx(span.confidence)
+    assert [part.shape[-1] for part in read] == list(reader.widths) == [8, 23, 26]
     np.testing.assert_allclose(read.marks[[0, -1], [9, 10]], 0.1 * scores[[places[0], places[-1]], [0, 1]], 1e-5)
-    np.testing.assert_allclose(read.question[8:11], 0.25 * np.array([span.gap, *scores[0]]), 1e-5)
+    np.testing.assert_allclose(read.question[8:11], 0.5 * np.array([span.gap, *scores[0]]), 1e-5)
 
 
 def test_a_long_background_is_read_whole_and_each_word_sees_the_question():

@@ -16,7 +16,7 @@ from refnet.output import line_of
 from refnet.pretrained.head import Span
 from refnet.pretrained.reader import Reader
 from refnet.reader_responses import quoting
-from refnet.responses import Response, Token, describe
+from refnet.responses import Quote, Response, Token, describe
 from refnet.scoring.scorer import Scorer
 from refnet.settings import DATA, SEARCH, Settings, with_role
 from refnet.web.report import Report
@@ -263,12 +263,19 @@ def test_turns_that_were_in_training_are_counted_and_listed(browser, experiment,
 
 
 def test_neighbouring_quotes_stay_apart_and_odd_capitals_keep_their_tokens(browser, tiny_model, tmp_path):
-    def response(text, words, origin, actions):
+    def response(text, words, origin, actions, *quotes):
         tokens = [Token(word, origin, (0.2, 0.2, 0.6), []) for word in words.split()]
-        return Response(text, [], words, "", actions, 0.0, tokens)
+        return Response(text, quotes, words, "", actions, 0.0, tokens)
 
     responses = [
-        response("😀 The Ship sails", "😀 the ship sails", "quoted", [[0, 1], [2, 3]]),
+        response(
+            "😀 The Ship sails",
+            "😀 the ship sails",
+            "quoted",
+            [[0, 1], [2, 3]],
+            Quote("😀 The", 0, 5, 0),
+            Quote("Ship sails", 6, 16, 6),
+        ),
         response("[UNK], I", "[UNK] , i", "predicted", [0, 5, 6]),
         response("FIsh swim", "ﬁsh swim", "predicted", [5, 6]),
     ]
