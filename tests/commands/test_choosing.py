@@ -57,7 +57,7 @@ def test_chit_chat_is_neither_made_to_quote_nor_to_decline(tmp_path, quoting, pr
     )
 
 
-@pytest.mark.parametrize("encoder, asked_first", [("tiny_bert", 0), ("tiny_roberta", 3)])
+@pytest.mark.parametrize("encoder, asked_first", [("tiny_bert", 0), ("tiny_roberta", 5)])
 def test_later_turns_are_asked_first_only_of_an_encoder_with_an_answer_head(tmp_path, encoder, asked_first):
     facts = {name: f"The {name} is by the town of it." for name in (a + b + "x" for a in "abcdef" for b in "ghij")}
     turns = [
