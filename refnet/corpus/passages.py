@@ -8,11 +8,12 @@ from refnet.corpus.spans import sentences
 from refnet.corpus.tokens import own_tokens, straighten, token_offsets
 from refnet.data import Example, Passage
 
-KEPT, READ = 5, 3  # the best passages that an example carries, and those that a model with an encoder reads
+READ = 3  # the best passages, which an example carries and a model with an encoder may read
+_MOST_BEHIND = 0.8  # the best passage's score. One that is further behind is hardly ever chosen, so it is not read
 _ANSWER = ("response", "span", "r_start", "r_end", "span_found", "response_text", "references", "reference_spans")
 
 
-def passages(example: Example, most: int = READ, training: bool = False) -> List[Example]:
+def passages(example: Example, training: bool = False) -> List[Example]:
     """The example once for each of its best passages, best first. With a short document that is just itself.
 
     In `training`, the passage with the span is among them whatever its rank, and the wrong ones are unanswerable. A
@@ -21,7 +22,8 @@ def passages(example: Example, most: int = READ, training: bool = False) -> List
     if not example.other_passages or (training and example.b_start < 0 and example.answerable is not False):
         return [example]
     own, ranked = _own(example), _ranked(example)
-    chosen = ranked[:most] if not training or own in ranked[:most] else [*ranked[: most - 1], own]
+    ranked = [passage for passage in ranked if training or passage.score >= ranked[0].score - _MOST_BEHIND]
+    chosen = ranked[:READ] if not training or own in ranked[:READ] else [*ranked[: READ - 1], own]
     found = [_reading(example, passage) for passage in chosen]
     return [unanswerable(each) if training and each.b_start < 0 else each for each in found]
 
@@ -63,7 +65,7 @@ def shortened(example: Example, document: Document, training: bool) -> Example:
     """Takes an example whose span counts the tokens of the whole document, and gives it its passages."""
     span: Optional[Range] = (example.b_start, example.b_end + 1) if example.b_start >= 0 else None
     turns = example.turns or [" ".join(sentence) for sentence in sentences(example.context)]
-    ranked = document.ranked(turns, KEPT, span if training else None)
+    ranked = document.ranked(turns, READ, span if training else None)
     found: List[Passage] = []
     for number, (pieces, score) in enumerate(ranked, 1):
         (first, end), start = document.tokens(pieces), example.source_start + document.characters(pieces)[0]

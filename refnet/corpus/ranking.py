@@ -9,7 +9,7 @@ from refnet.corpus.tokens import fold
 
 _K1, _B = 1.2, 0.75
 _PAIR_WEIGHT = 0.3  # of two neighbouring words, against one
-_BRIDGE_TOLL = 0.1
+_BRIDGE_SHARE, _BRIDGE_TOLL = 0.72, 0.1
 _TURNS_FOLLOWED = 6
 _WORDS_READ = 300  # of a turn
 # The leaning to stay, where a word that only one passage has earns about 1: the least, for each word of the turn, the
@@ -49,10 +49,16 @@ def rarity(having: Any, passages: int) -> Any:
     return np.log((passages + 1) / (np.maximum(having, 1) + 0.5)) / np.log((passages + 1) / 1.5)
 
 
+def _of_neighbours(values: np.ndarray) -> Any:
+    """For each bridge, the larger of its two neighbours' values."""
+    return np.maximum(values[:-1:2], values[2::2])
+
+
 class Index:
     """For each term, in order, the passages that have it and what it earns there.
 
-    Every second passage is a bridge between its neighbours. It counts only where it matches better than both.
+    Every second passage is a bridge between its neighbours. It counts only where it matches better than both. BM25
+    favours a short neighbour, so a bridge also earns by how much more of the turn it holds than they do.
     """
 
     def __init__(self, passages: Iterable[str]) -> None:
@@ -66,7 +72,8 @@ class Index:
         worth *= np.where(terms & 1, _PAIR_WEIGHT, 1)
         earned = worth * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * lengths / lengths[::2].mean())[numbers])
         order = np.argsort(terms)
-        self._terms, self._numbers, self._earned = terms[order], numbers[order], earned[order].astype(np.float32)
+        self._terms, self._numbers = terms[order], numbers[order]
+        self._earned, self._worth = (values[order].astype(np.float32) for values in (earned, worth))
 
     def scores(self, turns: Sequence[str]) -> np.ndarray:
         """Each passage's score for the last turn. Each earlier turn only hands on the passage that it was about."""
@@ -80,15 +87,18 @@ class Index:
                 scores[place] += min(_STAY_LEAST + _STAY_PER_WORD * len(stems), _STAY_MOST)
                 scores[place] += 0 if _REFERRING.isdisjoint(words) else _STAY_IF_REFERRING
             bridges = scores[1::2] - _BRIDGE_TOLL
-            scores[1::2] = np.where(bridges > np.maximum(scores[:-1:2], scores[2::2]), bridges, -1)
+            scores[1::2] = np.where(bridges > _of_neighbours(scores), bridges, -1)
             place = int(scores.argmax()) if scores.max() > 0 else None
         return scores
 
     def _matches(self, stems: Sequence[str]) -> np.ndarray:
         terms = np.array(list(dict.fromkeys(_terms(stems))), np.int64)
-        scores = np.zeros(self._size)
+        scores, held = np.zeros((2, self._size))
         for first, end in zip(np.searchsorted(self._terms, terms), np.searchsorted(self._terms, terms, "right")):
             scores[self._numbers[first:end]] += self._earned[first:end]
+            held[self._numbers[first:end]] += self._worth[first:end]
+        gain = held[1::2] / np.maximum(_of_neighbours(held), 1e-6)
+        scores[1::2] = np.maximum(scores[1::2], _BRIDGE_SHARE * gain * _of_neighbours(scores))
         return scores
 
 

@@ -4,10 +4,10 @@ import math
 import re
 from collections import defaultdict
 from itertools import chain
-from typing import Any, Counter, Dict, Iterable, Iterator, List, Optional, Tuple
+from typing import Any, Counter, Dict, Iterable, Iterator, List, Optional
 
 from refnet.corpus.examples import convert, last_turn
-from refnet.corpus.passages import READ, fitted, passages
+from refnet.corpus.passages import fitted, passages
 from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import UNK, Vocab
 from refnet.data import Example
@@ -124,10 +124,6 @@ class Tally:
             log.info(f"The turns in {self.name} are long, so --max_con_enc_steps={needed}")
         return self._settings.max_con_enc_steps
 
-    def spans_read(self, most: int) -> Tuple[int, int]:
-        """How many spans lie in the `most` best passages, up to READ, and how many long documents have a span."""
-        return sum(self._span_ranks[rank] for rank in range(1, most + 1)), sum(self._span_ranks.values())
-
     def report(self) -> Dict[str, Any]:
         """Logs the counts, and returns them with every name."""
         log.info(f"{self.name}: {counted(self.kept, 'example')}")
@@ -136,8 +132,11 @@ class Tally:
         for reason, names in self._named.items():
             log.warning(f"  {len(names):,} {reason}: {abridged(names)}")
         if self._span_ranks:
-            (best, total), (few, _) = self.spans_read(1), self.spans_read(READ)
-            log.info(f"  {best:,} of {total:,} spans lie in the best passage, and {few:,} in the best {READ}")
+            best, total = self._span_ranks[1], sum(self._span_ranks.values())
+            few = total - self._span_ranks[0]
+            log.info(
+                f"  {best:,} of {total:,} spans lie in the best passage, and {few:,} in those that an encoder reads"
+            )
         if self.passed_over:
             kinds = ", ".join(counted(count, kind) for kind, count in self.passed_over.items())
             log.info(f"  passed over in the input, as they are not the conversation's text: {kinds}")

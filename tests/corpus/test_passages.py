@@ -2,7 +2,7 @@ import textwrap
 from itertools import accumulate
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from helpers import fails, succeeds, write_lines
@@ -85,6 +85,7 @@ def test_an_answer_may_cross_a_paragraph_break(question, answer, filler):
 
 
 @given(st.lists(st.integers(5, 20), min_size=3, max_size=6), st.integers(0, 999), st.integers(1, 3))
+@example([8, 5, 5], 0, 3)
 def test_a_question_with_an_answers_words_reaches_all_of_it_wherever_it_lies(sizes, place, length):
     sentences = [f"Aa{n} bb{n} cc{n} dd{n}." for n in range(sum(sizes))]
     breaks = set(accumulate(sizes))
@@ -126,11 +127,16 @@ def test_a_new_topic_moves_in_a_document_of_two_passages():
 def test_outside_training_the_span_chooses_nothing():
     question, answer = "The ferry, or the bridge?", "The museum opens at 8"
     example, bare = asked(question, response=answer), asked(question)
-    found = passages(example, 5)
-    assert [each.window for each in found] == [each.window for each in passages(bare, 5)]
-    assert [each.source for each in found[:2]] == PARAGRAPHS[:3:2] and found[1].passage_score > found[2].passage_score
+    found = passages(example)
+    assert [each.window for each in found] == [each.window for each in passages(bare)]
+    assert [each.source for each in found] == PARAGRAPHS[:3:2]
     assert all(each.b_start < 0 and each.response for each in found)
     assert fitted(asked(question, response=answer, training=True), LIMIT, training=False).window == bare.window
+
+
+@pytest.mark.parametrize("question, read", [("The ferry?", 1), ("The ferry or the castle?", 2), ("Is it free?", 3)])
+def test_a_passage_far_behind_the_best_is_not_read(question, read):
+    assert len(passages(asked(question))) == read
 
 
 def test_training_reads_the_spans_passage_and_wrong_ones_without_an_answer():
@@ -178,11 +184,11 @@ def test_a_document_is_cut_once_and_only_the_latest_are_kept(monkeypatch):
 
 
 def test_the_spans_that_were_within_reach_are_counted(tmp_path):
-    turns = [{"background": TEXT, "context": "The ferry?", "response": PARAGRAPHS[n][:21]} for n in (0, 1, 7)]
+    turns = [{"background": TEXT, "context": "Ferry or bridge?", "response": PARAGRAPHS[n][:21]} for n in (0, 2, 7)]
     for split in ("train", "test"):
         write_lines(tmp_path / f"{split}.jsonl", turns)
     said = succeeds("prepare", data_path=tmp_path, output_dir=tmp_path, max_bac_enc_steps=LIMIT).err
-    assert "1 of 3 spans lie in the best passage, and 2 in the best 3" in said
+    assert "1 of 3 spans lie in the best passage, and 2 in those that an encoder reads" in said
 
 
 def test_chat_refuses_an_oversized_document_before_it_looks_for_a_model(tmp_path):
