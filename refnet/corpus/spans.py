@@ -8,6 +8,7 @@ from typing import Iterator, List, NamedTuple, Optional, Sequence, Tuple
 from refnet.corpus.tokens import fold
 
 MIN_RUN = 4
+STOPS = frozenset(".!?")
 RESPONSE_TOKENS_SEARCHED = 300  # well past what a decoder is trained on; it bounds a quadratic search
 
 
@@ -73,5 +74,5 @@ def is_word(token: str) -> bool:
 
 def sentences(tokens: Sequence[str]) -> List[Sequence[str]]:
     """The tokens, cut after each full stop, question mark and exclamation mark."""
-    ends = [place + 1 for place, token in enumerate(tokens[:-1]) if token in (".", "!", "?")]
+    ends = [place + 1 for place, token in enumerate(tokens[:-1]) if token in STOPS]
     return [tokens[start:end] for start, end in zip([0, *ends], [*ends, len(tokens)])]

@@ -27,8 +27,12 @@ class Span(NamedTuple):
 
     @property
     def confidence(self) -> float:
-        """From 0 to 1, and 0.5 where the gap is 0."""
-        return float(0.5 + 0.5 * np.tanh(self.gap / _GAP_OF_ONE_LOGIT / 2))
+        return _confidence(self.gap)
+
+
+def _confidence(gap: float) -> float:
+    """From 0 to 1, and 0.5 where the gap is 0."""
+    return float(0.5 + 0.5 * np.tanh(gap / _GAP_OF_ONE_LOGIT / 2))
 
 
 def best_pieces(scores: np.ndarray) -> Tuple[float, int, int]:
@@ -65,7 +69,7 @@ def word_features(starts: np.ndarray, ends: np.ndarray, gap: float) -> np.ndarra
 
 def confidence_in(features: np.ndarray) -> float:
     """The head's own confidence, from what starts with its `question_features`."""
-    return Span(0, 0, 0, 0, float(features[0]) / _QUESTION_SCALE).confidence
+    return _confidence(float(features[0]) / _QUESTION_SCALE)
 
 
 def question_features(no_answer: np.ndarray, gap: float, starts: np.ndarray, quoted: np.ndarray) -> np.ndarray:

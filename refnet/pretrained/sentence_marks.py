@@ -6,17 +6,17 @@ import numpy as np
 
 from refnet.corpus.marks import QUOTED_BEFORE, QUOTED_LATELY
 from refnet.corpus.ranking import topic_words
+from refnet.corpus.spans import STOPS
 from refnet.corpus.tokens import MISSING_SPACE, token_offsets
 
 SENTENCE_MARKS, TOPIC_MARKS = 11, 4
 _TOPIC_WEIGHT = 3.0  # they stand beside hundreds of the encoder's features
-_STOPS = frozenset(".!?")
 
 
 def sentence_marks(background: Sequence[str], source: str, marked: np.ndarray, p_start: np.ndarray) -> np.ndarray:
     """[T, SENTENCE_MARKS], from the words' `marks` and the head's chances that its answer starts at each."""
     offsets = token_offsets(source, background) or [(0, 0)]
-    is_stop = np.array([token in _STOPS for token in background])
+    is_stop = np.array([token in STOPS for token in background])
     holds_stop = np.array([bool(MISSING_SPACE.search(source, *offset)) for offset in offsets])
     is_first = np.append(True, is_stop[:-1]) | holds_stop
     is_last = np.append(is_stop[1:], True) & ~is_stop | holds_stop
