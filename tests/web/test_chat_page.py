@@ -92,6 +92,8 @@ def test_quotes_and_the_window_light_up_and_survive_a_reload(browser, site, tiny
     assert browser.texts(".answer .text") == [first.text] and browser.texts("#document") == [DOCUMENT]
     assert "".join(browser.texts("#document .read")) == DOCUMENT[slice(*first.window)]
     assert "Only a part" in browser.text(".answer") and browser.contrast(".unread") >= 4.5
+    colour = "(node.classList.remove('even'), getComputedStyle(node).backgroundColor)"  # as a lone quote has it
+    assert browser.each("#document .quoted", colour)[0] == browser.each(".answer .quoted", colour)[0]
     ask(browser, HOSTILE, count=2)
     assert site.contexts[1] == [QUESTION, first.response, HOSTILE]
     browser.enter("#question", "half a")
