@@ -16,12 +16,12 @@ _WORDS_READ = 300  # of a turn
 # most, and what a word such as "it" adds.
 _STAY_LEAST, _STAY_PER_WORD, _STAY_MOST, _STAY_IF_REFERRING = 0.2, 0.35, 1.0, 0.7
 _WORD = re.compile(r"[^\W_]+")
-_ENDING = re.compile(r"(?<=...)(?:(?<!s)s|ed|ing|e|es|ies|y|ied)$")
+_ENDING = re.compile(r"(?<=...)(?:(?<!s)s|ed|ing|es?|ie[sd]?|(?:y|(?<=gh)t)(?:s|ed|ing)?)$")
 _REFERRING = frozenset("it its that this they them their those these he him his she her else".split())
 _NO_TOPIC = _REFERRING | frozenset(
     """a an the of in on at to for from by with about as and or but if not no yes is are was were be been am do does did
     have has had can could will would should i me my we you your s t n m d ll re ve there any some more what which who
-    whom when where why how so then too also tell please thanks thank ok okay""".split()
+    whom when where why how much many so then too also tell please thanks thank ok okay""".split()
 )
 
 

@@ -11,6 +11,7 @@ from refnet.corpus.cutting import cut
 from refnet.corpus.documents import Document, document_of
 from refnet.corpus.examples import convert
 from refnet.corpus.passages import fitted, passages
+from refnet.corpus.ranking import topic_words
 from refnet.corpus.records import MAX_RECORD_CHARACTERS
 from refnet.corpus.spans import locate_span, shared_run
 from refnet.corpus.tokens import own_tokens
@@ -117,6 +118,11 @@ def test_a_follow_up_stays_and_a_new_topic_moves(turn, topic):
     talk = ["When is the ferry?", PARAGRAPHS[0], "And the bridge?", "the bridge opens at 3 each day ."]
     example = asked(*talk, turn)
     assert example.source == PARAGRAPHS[topic] == TEXT[slice(*example.window)]
+
+
+@pytest.mark.parametrize("forms", ["play plays played", "convey conveying", "carry carries", "How much weighs weight"])
+def test_the_forms_of_a_word_match(forms):
+    assert len(topic_words(forms)) == 1
 
 
 def test_a_new_topic_moves_in_a_document_of_two_passages():
