@@ -21,7 +21,7 @@ _OPEN, _CLOSE = "\ue000", "\ue001"  # private characters that hold the marks' pl
 def highlighted(response: Response) -> str:
     """The response on one line, its quotes in colour on a terminal and in brackets elsewhere."""
     if not response.answerable:
-        return f"(declined: its confidence is only {response.confidence:.2f})"
+        return f"(declined: no answer was found; confidence {response.confidence:.2f})"
     before, after = (_HIGHLIGHT, _PLAIN) if sys.stdout.isatty() and "NO_COLOR" not in os.environ else ("[", "]")
     line = printable(" ".join(response.marked(_OPEN, _CLOSE).split()))
     return line.replace(_OPEN, before).replace(_CLOSE, after)
@@ -47,7 +47,7 @@ def run(flags: Flags) -> None:
     model = api.named_by(flags)
     limit = model.settings.max_bac_enc_steps
     if is_long(background, limit):
-        log.info("The text has over %d tokens, so each answer comes from the passage that best fits the turn.", limit)
+        log.info("The text has over %d tokens, so each answer comes from the passage that best fits the talk.", limit)
     typing = sys.stdin.isatty()
     if typing:
         import readline  # noqa: F401  (importing it gives `input` line editing and history)

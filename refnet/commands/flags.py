@@ -12,6 +12,7 @@ from refnet.util import UserError, abridged, read_text
 
 _MAX_FILE_BYTES = 1_000_000
 _MODE_ALIASES = {"val": "eval", "test": "decode"}  # the published code's names
+_MISTAKEN_FOR = {"background": "background_path", "reader": "pretrained_encoder", "data_path": "background_path"}
 
 
 def _described(setting: Setting[Any]) -> str:
@@ -90,6 +91,8 @@ def _takes(mode: str, name: str) -> bool:
 
 def parse(argv: List[str], modes: Sequence[str]) -> Flags:
     """The flags that were given. One that would do nothing is refused, unless a flag file has it for another mode."""
+    if len(argv) > 1 and argv[1] in modes:
+        raise UserError(f"write the mode as a flag: --mode={argv[1]}")
     given, typed = map(_read, _expanded(argv[1:]))
     mode = given.pop("mode", None)
     mode = _MODE_ALIASES.get(mode, mode)
@@ -101,7 +104,9 @@ def parse(argv: List[str], modes: Sequence[str]) -> Flags:
         if value == "":
             raise UserError(f"--{name} is empty")
         if name in typed and not _takes(mode, name):
-            raise UserError(f"--mode={mode} does not use --{name}, which is for {', '.join(setting.modes)}")
+            meant = _MISTAKEN_FOR.get(name)
+            advice = f". Did you mean --{meant}?" if meant and mode in TABLE[meant].modes else ""
+            raise UserError(f"--mode={mode} does not use --{name}, which is for {', '.join(setting.modes)}{advice}")
         idle = mode not in setting.modes or (
             mode not in ("train", "eval") and name in idle_at(given.get("beam_size", 1))
         )

@@ -181,4 +181,4 @@ class Tally:
         if sum(words[word] for word in words if _UNTOKENISED.search(word)) / total > _MOST_UNTOKENISED:
             log.warning(f"{share}, and its text looks as if it was never tokenised. Use --mode=prepare on the raw text")
         elif unknown > _MOST_UNKNOWN:
-            log.warning(f"{share}. Do the two belong together? See --vocab_path and --vocab_size")
+            log.warning(f"{share}. Its training data was small or of another kind, or --vocab_size is too low")

@@ -28,7 +28,7 @@ def find(name: str, needs_head: bool = False) -> Dict[str, Path]:
     if folder.exists():
         raise UserError(f"{name} is a file; give the folder that holds the encoder's files")
     if not _HUB_NAME.fullmatch(name):
-        raise UserError(f"the encoder's folder {name} does not exist: it may have been moved or deleted")
+        raise UserError(f"the encoder's folder {name} does not exist")
     with needing_extra("pretrained", "a pretrained encoder"):
         from huggingface_hub import hf_hub_download
     with suppress(_Missing):

@@ -10,7 +10,7 @@ _SUITS = (
     "ask direct questions whose answers are written there."
 )
 _TRAINED = "It does best on text like its training data."
-_LAST_TURN = "It sees only your latest question, so name what you are asking about."
+_LAST_TURN = "It reads only your latest question, so name what you are asking about."
 _SHARE = "the share of its response that the model expects to be right"
 _BETTER = "how sure the model is that answering is better than saying that it found no answer"
 _RULE = "It is the mean, over the response's tokens, of a word's probability or a quote's expected F1."

@@ -4,6 +4,7 @@ from helpers import ROOT, SMALL, fails, named, run, succeeds
 from refnet.commands.flags import parse
 from refnet.settings import TABLE
 from refnet.storage import checkpoints
+from refnet.util import UserError
 
 
 @pytest.mark.parametrize(
@@ -27,12 +28,19 @@ from refnet.storage import checkpoints
         ("prepare", ["--vocab_size=9"], "does not use --vocab_size"),
         ("decode", ["--nosingle_pass"], "is for --mode=eval"),
         ("chat", [], "needs --background_path"),
+        ("chat", ["--background=manual.txt"], "Did you mean --background_path?"),
+        ("train", ["--reader=x"], "Did you mean --pretrained_encoder?"),
         ("fly", [], "--mode must be one of"),
     ],
 )
 def test_a_mistake_gets_a_message(mode, arguments, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert message in fails(mode, *arguments)
+
+
+def test_a_mode_without_its_flag_is_shown_with_it():
+    with pytest.raises(UserError, match="--mode=chat"):
+        parse(["refnet", "chat"], ["chat"])
 
 
 def test_help_lists_every_setting_and_no_foreign_flag():

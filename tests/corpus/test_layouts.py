@@ -86,6 +86,7 @@ def test_references_and_unanswerable_turns_survive_prepare(tmp_path):
         ({"messages": "hello"}, "`messages` must be a list"),
         (squad({"id": "a"}), "article 1, paragraph 1, question 1: `question` is missing"),
         ({"background": "a", "context": "", "answerable": "perhaps"}, "`answerable` must be true or false"),
+        ({"background": TEXT, "question": "Why?", "response": "So."}, "The question goes into `context`"),
     ],
 )
 def test_mistakes_name_their_place(tmp_path, value, message):

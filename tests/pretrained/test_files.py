@@ -90,6 +90,6 @@ def test_a_cached_encoder_needs_no_network(hub):
 @pytest.mark.parametrize("name", ["./gone", "../gone", "~/gone", "models/bert/gone"])
 def test_a_folder_that_is_gone_is_not_looked_for_on_the_hub(hub, tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(UserError, match="moved or deleted"):
+    with pytest.raises(UserError, match="does not exist"):
         find(name)
     assert not hub.asked

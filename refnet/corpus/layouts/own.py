@@ -43,6 +43,8 @@ def turns(record: Record, reading: Reading) -> Iterator[Turn]:
     answerable, further = record.truth("answerable"), record.texts("references") if record.has("references") else []
     if reading.need_response and answerable is not False and not further:
         record.text("response")
+    if record.has("question") and not record.has("context"):
+        raise UserError(f"{record.missing('context')}. The question goes into `context`, as its last turn")
     listed = [text for text in (record.optional_text("response") or "", *further) if text.strip()]
     background, context = record.text("background"), Talk(record.texts("context")).context()
     turn = Turn(record.where, background, context, None, record.optional_text("example_id"))
