@@ -12,7 +12,7 @@ from refnet.settings import Settings
 
 Answered = Tuple[Example, Response]
 _MATCH_WEIGHT = 4.0  # of a passage's match with the conversation, against the log-odds of its response's confidence
-_BATCHES_AT_ONCE = 20
+_AT_ONCE = 128  # examples. They are answered out of order, so progress shows only between two such groups
 
 
 def from_surest_passages(
@@ -21,7 +21,7 @@ def from_surest_passages(
     """Each example as it reads its chosen passage, with the response from there."""
     remaining = iter(examples)
     while True:
-        groups = [passages(example) for example in islice(remaining, _BATCHES_AT_ONCE * settings.batch_size)]
+        groups = [passages(example) for example in islice(remaining, max(_AT_ONCE, settings.batch_size))]
         if not groups:
             return
         # Only the best passage keeps its labels, so that the losses count each example once.

@@ -42,6 +42,6 @@ def test_each_example_gets_one_response_and_counts_once_in_the_losses():
         seen.extend(examples)
         return ((each, response(0.9 if each.background[1] == "blue" else 0.1)) for each in examples)
 
-    found = [example for example, _ in from_surest_passages(answer, [short, long] * 25, Settings(batch_size=1))]
-    assert found[::2] == [short] * 25 and (len(seen), sum(bool(each.response) for each in seen)) == (100, 50)
+    found = [example for example, _ in from_surest_passages(answer, [short, long] * 100, Settings())]
+    assert found[::2] == [short] * 100 and (len(seen), sum(bool(each.response) for each in seen)) == (400, 200)
     assert all(text[slice(*each.window)].startswith("The blue") and each.response for each in found[1::2])
