@@ -143,10 +143,9 @@ class RefNet:
         responses = []
         for row, hypotheses in enumerate(finished):
             p_answerable = float(encoded.p_answerable[row]) if self.settings.answerability else None
-            best, *others = (describe(each, batch, row, p_answerable) for each in hypotheses[: self.settings.n_best])
             of_head = self._reader.head_confidence(batch.read.question[row]) if self._reader else None
-            best = best._replace(alternatives=others, head_confidence=of_head)
-            responses.append(best.at_threshold(self.settings.min_confidence))
+            best, *others = (describe(h, batch, row, p_answerable, of_head) for h in hypotheses[: self.settings.n_best])
+            responses.append(best._replace(alternatives=others).at_threshold(self.settings.min_confidence))
         return Answer(batch, responses, encoded.terms)
 
     def _refuse_if_closed(self) -> None:

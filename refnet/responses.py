@@ -18,6 +18,7 @@ from refnet.settings import Settings
 
 QUOTED, COPIED, PREDICTED = "quoted", "copied", "predicted"
 STRONGEST_WEIGHTS = 3
+_MOST_EXPECTED = 0.6  # of an answer on an answer head, which makes the pointers surer than they are right
 _ATTACHES_LEFT = re.compile(r"[.,;:!?%)\]}…”’-]+|n['’]t|['’](s|m|d|re|ve|ll)?")
 _ATTACHES_RIGHT = re.compile(r"[(\[{$£€“‘-]")
 
@@ -132,7 +133,13 @@ def _cut_between_sentences(text: str, words: Sequence[str], first: Range, last: 
     return kept, start, end
 
 
-def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optional[float] = None) -> Response:
+def describe(
+    hypothesis: Hypothesis,
+    batch: Batch,
+    row: int,
+    p_answerable: Optional[float] = None,
+    head_confidence: Optional[float] = None,
+) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
     background = example.background[: len(batch.backgrounds[row])]
@@ -170,16 +177,17 @@ def describe(hypothesis: Hypothesis, batch: Batch, row: int, p_answerable: Optio
         actions=[list(choice) if isinstance(choice, tuple) else choice for choice, *_ in hypothesis.actions],
         score=hypothesis.score,
         tokens=tokens,
-        confidence=_confidence(_mean_certainty(hypothesis), p_answerable),
+        confidence=_confidence(_mean_certainty(hypothesis), p_answerable, on_head=head_confidence is not None),
+        head_confidence=head_confidence,
         **extent_read(example, batch.settings),
     )
 
 
-def _confidence(certainty: float, p_answerable: Optional[float]) -> float:
+def _confidence(certainty: float, p_answerable: Optional[float], on_head: bool) -> float:
     """For a model that may decline: the score that answering can expect, as a share of that and declining's."""
     if p_answerable is None:
         return certainty
-    answering = p_answerable * certainty
+    answering = p_answerable * (min(certainty, _MOST_EXPECTED) if on_head else certainty)
     return answering / (answering + 1 - p_answerable) if answering else 0.0
 
 

@@ -53,3 +53,11 @@ def test_a_quote_leaves_out_the_end_of_a_sentence_that_lacks_a_space_after_it(so
     answer = describe(Hypothesis(actions=[Action(span, np.ones(3))], attention=[np.ones(9)]), batch, 0)
     assert answer.text == source[answer.quotes[0].start : answer.quotes[0].end] == quoted
     assert answer.response == answer.spans == " ".join(tokenize(quoted))
+
+
+@pytest.mark.parametrize("certainty, of_head, expected", [(1, None, 1 / 2), (1, 0.9, 3 / 8), (0.25, 0.9, 1 / 5)])
+def test_on_an_answer_head_sure_pointers_count_for_less(certainty, of_head, expected):
+    example = Example("", ["a", "b"], ["c"])
+    batch = Batch([example], Vocab(["a"]), Settings())
+    quote = Hypothesis(actions=[Action((0, 1), np.ones(3), certainty=certainty)], attention=[np.ones(2)] * 2)
+    assert describe(quote, batch, 0, 0.5, of_head).confidence == pytest.approx(expected)
