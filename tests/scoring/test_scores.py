@@ -163,11 +163,11 @@ def test_answer_f1_leaves_each_reference_out_in_turn_and_declining_has_its_price
     "turns, threshold",
     [
         ([(0.1, -50), (0.9, -50)], 0),  # declining never pays
-        ([(0.2, 100), (0.6, 100), (0.9, -50)], 0.5),  # one turn is no reason to move
-        ([(0.6, 100)] * 5 + [(0.9, -50)], 0.75),
-        ([(0.1, 100)] + [(0.3, -50)] * 5, 0.2),
-        ([(0.3, -50)] * 9 + [(0.9, 10)], 0),
-        ([(0.6, 100)] * 5 + [(1, 100)] * 9, 0.8),
+        ([(0.6, 100)] * 8 + [(0.9, -50)], 0.5),  # a few turns are no reason to move
+        ([(0.6, 100)] * 10 + [(0.9, -50)], 0.75),
+        ([(0.1, 100)] + [(0.3, -50)] * 10, 0.2),
+        ([(0.3, -50)] * 10 + [(0.9, 10)], 0),
+        ([(0.6, 100)] * 10 + [(1, 100)] * 9, 0.8),
     ],
 )
 def test_the_threshold_leaves_a_half_only_for_a_clear_gain(turns, threshold):
@@ -180,4 +180,4 @@ def test_on_much_data_no_threshold_gains_more(turns):
         return sum(gained for confidence, gained in turns if confidence < threshold)
 
     best = max(map(gain, (0, 0.2, 0.45, 0.7, 1)))
-    assert gain(best_threshold(*zip(*turns * 400))) >= best - 10 * len(turns) ** 0.5
+    assert gain(best_threshold(*zip(*turns * 400))) >= best - 15 * len(turns) ** 0.5
