@@ -29,7 +29,7 @@ def additive_scores(keys: tf.Tensor, query: tf.Tensor, v: tf.Tensor) -> tf.Tenso
     """v . tanh(key_t + query), for keys [B, T, D], query [B, D] and v [D]: [B, T]."""
     features = tf.tanh(keys + tf.expand_dims(query, 1))
     flat = tf.matmul(tf.reshape(features, [-1, int(v.shape[0])]), tf.expand_dims(v, 1))
-    return tf.reshape(flat, [-1, tf.shape(keys)[1]])
+    return tf.reshape(flat, [-1, tf.unstack(tf.shape(keys))[1]])
 
 
 def luong_scores(values: tf.Tensor, h: tf.Tensor, positions: Optional[int], initializer: Any = None) -> tf.Tensor:

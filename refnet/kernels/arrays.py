@@ -3,13 +3,20 @@
 Shapes: B rows, T positions, C keys, D and N widths.
 """
 
+from typing import Sequence
+
 from refnet.backend import tf
+
+
+def sizes(tensor: tf.Tensor) -> Sequence[tf.Tensor]:
+    """Its dimensions at run time. Indexing `tf.shape` would add four ops for each, and the launch builds every op."""
+    return tuple(tf.unstack(tf.shape(tensor)))
 
 
 def project(inputs: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
     """[B, T, D] times [D, N], as one matrix product."""
-    (depth, width), shape = matrix.shape.as_list(), tf.shape(inputs)
-    return tf.reshape(tf.matmul(tf.reshape(inputs, [-1, depth]), matrix), [shape[0], shape[1], width])
+    (depth, width), (rows, length, _) = matrix.shape.as_list(), sizes(inputs)
+    return tf.reshape(tf.matmul(tf.reshape(inputs, [-1, depth]), matrix), [rows, length, width])
 
 
 def project_real(inputs: tf.Tensor, mask: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,7 @@ from typing import Any, Callable, List, Sequence, Tuple
 import numpy as np
 
 from refnet.backend import tf
+from refnet.kernels.arrays import sizes
 from refnet.kernels.loops import Tensors, loop, with_gradient
 
 _STEPS_A_TURN = 8  # on the CPU a loop's own ops cost as much as a small step's
@@ -29,11 +30,13 @@ def bilstm(times: Product, weights: Sequence[Tensors], mask: tf.Tensor, on_gpu: 
     On padding the input gate is shut and the forget gate open, so c passes through. A backward run therefore reaches
     its last real token with a zero state, and nothing needs reversing.
     """
-    rows, length = tf.unstack(tf.shape(mask))
-    by_time = tf.range(length)[:, None] + length * tf.range(rows)  # [T, B]: the positions that each step takes
+    rows, length = sizes(mask)
+    by_time = tf.expand_dims(tf.range(length), 1) + length * tf.range(
+        rows
+    )  # [T, B]: the positions that each step takes
     last = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1) - 1, 0)
     padding, results = tf.reshape(tf.cast(~mask, tf.int32), [-1]), []
-    for (kernel, bias), order, final in zip(weights, (by_time, by_time[::-1]), (last, 0 * last)):
+    for (kernel, bias), order, final in zip(weights, (by_time, tf.reverse(by_time, [0])), (last, 0 * last)):
         size = int(bias.shape[0]) // 4
         for_input, for_state = tf.split(tf.pad(kernel, [[0, 0], [0, _SPARE]]), [int(kernel.shape[0]) - size, size])
         offsets = np.array([[0, 0, 1, 0], [-_SATURATED, 0, _SATURATED, 0]], np.float32).repeat(size, 1)  # real, padding
@@ -75,17 +78,18 @@ class _Run:
     ) -> None:
         self._kernel, self._size, self._order = kernel, int(kernel.shape[0]), order
         self._steps = _STEPS_A_TURN // 2 if self._size > _LARGE else _STEPS_A_TURN
-        length, self._examples = tf.unstack(tf.shape(order), 2)
+        length, self._examples = sizes(order)
         # A batch of one goes twice, because TensorFlow multiplies two rows faster than one.
-        order = tf.tile(order, [1, 1 + tf.cast(tf.equal(self._examples, 1), tf.int32)])
+        self._rows = tf.maximum(self._examples, 2)
+        order = tf.broadcast_to(order, [length, self._rows])
         # Steps of padding fill up the first turn. They write where the first real step then does.
-        extra, self._rows = -length % self._steps, tf.shape(order)[1]
-        self._by_turn = tf.concat([tf.tile(order[:1], [extra, 1]), order], 0)
+        extra = -length % self._steps
+        self._by_turn = tf.gather(order, tf.nn.relu(tf.range(-extra, length)))
         self._by_turn = tf.reshape(self._by_turn, [-1, self._steps * self._rows])
         kinds = tf.pad(tf.gather(padding, order), [[extra, 0], [0, 0]], constant_values=1)
-        self._turns, self._zeros = tf.shape(self._by_turn)[0], tf.fill([self._rows, self._size], 0.0)
+        self._turns, self._zeros = sizes(self._by_turn)[0], tf.fill([self._rows, self._size], 0.0)
         self._down, self._across = tf.constant(0), tf.constant(1)  # inside a loop, a constant is an op in each turn
-        self._outputs, c, *self._histories = self._forward(
+        self._outputs, c, self._history = self._forward(
             projected, tf.pad(bias + offsets, [[0, 0], [0, _SPARE]]), tf.reshape(kinds, [self._turns, -1])
         )
         self.results = with_gradient([self._outputs, c[: self._examples]], [projected, kernel, bias], self._backward)
@@ -101,7 +105,7 @@ class _Run:
         """The outputs, the last c, and for the gradient each step's gates and the c before it."""
         widths = tf.constant([self._size] * 4 + [_SPARE])
 
-        def turn(number: tf.Tensor, c: tf.Tensor, h: tf.Tensor, outputs: tf.Tensor, *histories: Any) -> Tuple[Any, ...]:
+        def turn(number: tf.Tensor, c: tf.Tensor, h: tf.Tensor, outputs: tf.Tensor, history: Any) -> Tuple[Any, ...]:
             positions, steps = tf.gather(self._by_turn, number), []
             for given in self._by_step(tf.gather(projected, positions) + tf.gather(biases, tf.gather(kinds, number))):
                 i, j, f, o, _ = tf.split(tf.matmul(h, self._kernel) + given, widths, self._across, 5)
@@ -110,13 +114,13 @@ class _Run:
                 h = o * tf.tanh(c)
                 steps.append((h, i, j, f, o, c_before))
             hs, *kept = zip(*steps)
-            written = (history.write(number, tf.concat(parts, self._down)) for history, parts in zip(histories, kept))
-            return (c, h, self._filled(outputs, positions, hs), *written)
+            history = history.write(number, tf.concat([part for parts in kept for part in parts], self._down))
+            return c, h, self._filled(outputs, positions, hs), history
 
-        histories = (tf.TensorArray(tf.float32, self._turns, element_shape=[None, self._size]) for _ in range(5))
-        start = (self._zeros, self._zeros, _unfilled(projected, self._size), *histories)
-        last_c, _, outputs, *written = loop(turn, start, self._turns, reverse=False)
-        return (outputs, last_c, *written)
+        history = tf.TensorArray(tf.float32, self._turns, element_shape=[None, self._size])
+        start = self._zeros, self._zeros, _unfilled(projected, self._size), history
+        last_c, _, outputs, history = loop(turn, start, self._turns, reverse=False)
+        return outputs, last_c, history
 
     def _backward(self, d_outputs: tf.Tensor, d_last_c: tf.Tensor) -> Tensors:
         """The gradients of `projected`, the kernel and the bias. The loop carries only dc and dh."""
@@ -126,7 +130,7 @@ class _Run:
 
         def turn(number: tf.Tensor, dc: tf.Tensor, dh: tf.Tensor, d_projected: tf.Tensor) -> Tuple[tf.Tensor, ...]:
             positions, dzs = tf.gather(self._by_turn, number), []
-            i, j, f, o, c_before = (history.read(number) for history in self._histories)
+            i, j, f, o, c_before = tf.split(self._history.read(number), 5, self._down)
             tanh_c = tf.tanh(c_before * f + i * j)
             slopes = [sigmoid(y=i, dy=j), tanh(y=j, dy=i), sigmoid(y=f, dy=c_before), sigmoid(y=o, dy=tanh_c), spare]
             parts = tf.gather(d_outputs, positions), tanh(y=tanh_c, dy=o), f, tf.concat(slopes, self._across)
@@ -148,4 +152,4 @@ class _Run:
 
 
 def _unfilled(like: tf.Tensor, width: int) -> tf.Tensor:
-    return tf.raw_ops.Empty(shape=[tf.shape(like)[0], width], dtype=tf.float32)
+    return tf.raw_ops.Empty(shape=[sizes(like)[0], width], dtype=tf.float32)
