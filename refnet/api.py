@@ -143,7 +143,7 @@ class RefNet:
         responses = []
         for row, hypotheses in enumerate(finished):
             p_answerable = float(encoded.p_answerable[row]) if self.settings.answerability else None
-            of_head = self._reader.head_confidence(batch.read.question[row]) if self._reader else None
+            of_head = self._reader.verdict(batch.read.question[row], batch.read.marks[row]) if self._reader else None
             best, *others = (describe(h, batch, row, p_answerable, of_head) for h in hypotheses[: self.settings.n_best])
             responses.append(best._replace(alternatives=others).at_threshold(self.settings.min_confidence))
         return Answer(batch, responses, encoded.terms)

@@ -14,11 +14,11 @@ from refnet.corpus.spans import is_word
 from refnet.corpus.tokens import MISSING_SPACE, fold, straighten, token_offsets
 from refnet.corpus.vocabulary import STOP
 from refnet.data import Example
+from refnet.pretrained.head import Verdict
 from refnet.settings import Settings
 
 QUOTED, COPIED, PREDICTED = "quoted", "copied", "predicted"
 STRONGEST_WEIGHTS = 3
-_MOST_EXPECTED = 0.6  # of an answer on an answer head, which makes the pointers surer than they are right
 _ATTACHES_LEFT = re.compile(r"[.,;:!?%)\]}…”’-]+|n['’]t|['’](s|m|d|re|ve|ll)?")
 _ATTACHES_RIGHT = re.compile(r"[(\[{$£€“‘-]")
 
@@ -138,7 +138,7 @@ def describe(
     batch: Batch,
     row: int,
     p_answerable: Optional[float] = None,
-    head_confidence: Optional[float] = None,
+    of_head: Optional[Verdict] = None,
 ) -> Response:
     """The response that a hypothesis for one row of the batch stands for."""
     example = batch.examples[row]
@@ -177,17 +177,17 @@ def describe(
         actions=[list(choice) if isinstance(choice, tuple) else choice for choice, *_ in hypothesis.actions],
         score=hypothesis.score,
         tokens=tokens,
-        confidence=_confidence(_mean_certainty(hypothesis), p_answerable, on_head=head_confidence is not None),
-        head_confidence=head_confidence,
+        confidence=_confidence(_mean_certainty(hypothesis), p_answerable, of_head.credit if of_head else 1),
+        head_confidence=of_head.confidence if of_head else None,
         **extent_read(example, batch.settings),
     )
 
 
-def _confidence(certainty: float, p_answerable: Optional[float], on_head: bool) -> float:
+def _confidence(certainty: float, p_answerable: Optional[float], credit: float) -> float:
     """For a model that may decline: the score that answering can expect, as a share of that and declining's."""
     if p_answerable is None:
         return certainty
-    answering = p_answerable * (min(certainty, _MOST_EXPECTED) if on_head else certainty)
+    answering = p_answerable * certainty * credit
     return answering / (answering + 1 - p_answerable) if answering else 0.0
 
 

@@ -8,6 +8,7 @@ from refnet.corpus.tokens import tokenize
 from refnet.corpus.turns import Turn
 from refnet.corpus.vocabulary import STOP, Vocab
 from refnet.data import Example
+from refnet.pretrained.head import Verdict
 from refnet.responses import describe
 from refnet.settings import Settings
 
@@ -55,8 +56,10 @@ def test_a_quote_leaves_out_the_end_of_a_sentence_that_lacks_a_space_after_it(so
     assert answer.response == answer.spans == " ".join(tokenize(quoted))
 
 
-@pytest.mark.parametrize("certainty, of_head, expected", [(1, None, 1 / 2), (1, 0.9, 3 / 8), (0.25, 0.9, 1 / 5)])
-def test_on_an_answer_head_sure_pointers_count_for_less(certainty, of_head, expected):
+@pytest.mark.parametrize(
+    "certainty, of_head, expected", [(1, None, 1 / 2), (1, Verdict(0.2, 0.6), 3 / 8), (0.25, Verdict(0.9, 1), 1 / 5)]
+)
+def test_an_answer_heads_doubt_lowers_the_confidence(certainty, of_head, expected):
     example = Example("", ["a", "b"], ["c"])
     batch = Batch([example], Vocab(["a"]), Settings())
     quote = Hypothesis(actions=[Action((0, 1), np.ones(3), certainty=certainty)], attention=[np.ones(2)] * 2)

@@ -12,6 +12,8 @@ MAX_ANSWER_PIECES = 30
 WORD_FEATURES, QUESTION_FEATURES = 6, 4
 _WORD_SCALE, _QUESTION_SCALE = 0.1, 0.5  # scores and gaps lie within about 15 of zero
 _CHANCE_AS_SCORE = 6.0  # gives a probability about their range
+_P_START = 3  # its column among the word features
+_DOUBT = 0.6  # the log-odds that an answer loses for each unit of a sure head's gap below 0
 _GAP_OF_ONE_LOGIT = 3.0  # the head is surer than it is right
 _INSIDE_A_WORD = re.compile(r"\d\d|[^\W\d_\u0e00-\u1dff\u2e80-\U0010ffff]{2}")  # of a script that has spaces
 
@@ -28,6 +30,13 @@ class Span(NamedTuple):
     @property
     def confidence(self) -> float:
         return _confidence(self.gap)
+
+
+class Verdict(NamedTuple):
+    """What the head thinks of a turn that RefNet answers."""
+
+    confidence: float
+    credit: float  # from 0 to 1: it scales the score that RefNet's answer can expect
 
 
 def _confidence(gap: float) -> float:
@@ -67,9 +76,14 @@ def word_features(starts: np.ndarray, ends: np.ndarray, gap: float) -> np.ndarra
     return np.stack([*scaled, p_start, p_end, inside], 1).astype(np.float32)
 
 
-def confidence_in(features: np.ndarray) -> float:
-    """The head's own confidence, from what starts with its `question_features`."""
-    return _confidence(float(features[0]) / _QUESTION_SCALE)
+def verdict(of_question: np.ndarray, of_words: np.ndarray) -> Verdict:
+    """From what starts with the head's `question_features`, and with its `word_features`.
+
+    It also finds no answer where it is lost, as with a long explanation. So it is believed as far as it singles out a
+    place: then it knows what is asked for, and has seen that this is not it.
+    """
+    gap, sharpness = float(of_question[0]) / _QUESTION_SCALE, float(of_words[:, _P_START].max())
+    return Verdict(_confidence(gap), float(np.exp(_DOUBT * sharpness**2 * min(gap, 0))))
 
 
 def question_features(no_answer: np.ndarray, gap: float, starts: np.ndarray, quoted: np.ndarray) -> np.ndarray:

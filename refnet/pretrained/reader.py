@@ -105,9 +105,9 @@ class Reader:
         assert self.has_head
         return self._on_all_cores(lambda example, spread: self._pass(example, True, spread).span, examples)
 
-    def head_confidence(self, question: np.ndarray) -> Optional[float]:
-        """How sure the head is of an answer, from an example's `Read.question`."""
-        return head.confidence_in(question[self.widths.words :]) if self.has_head else None
+    def verdict(self, question: np.ndarray, marked: np.ndarray) -> Optional[head.Verdict]:
+        """The head's, if there is one, from those parts of an example's `Read`."""
+        return head.verdict(question[self.widths.words :], marked[:, MARKS:]) if self.has_head else None
 
     def close(self) -> None:
         """The store stays open, for whoever made it to close."""

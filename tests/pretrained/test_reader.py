@@ -10,10 +10,11 @@ from helpers import FORMAT_2, ROOT, created, decoded, named, read_json, recorded
 from refnet.backend import fast_bfloat16
 from refnet.corpus.examples import convert
 from refnet.corpus.layouts import questions
-from refnet.corpus.marks import conversation_marks, layout_marks, marks, turn_marks
+from refnet.corpus.marks import MARKS, conversation_marks, layout_marks, marks, turn_marks
 from refnet.corpus.records import Record
 from refnet.corpus.turns import Reading
 from refnet.data import Dataset, Example
+from refnet.pretrained import head
 from refnet.pretrained.architectures import read_config, read_weights
 from refnet.pretrained.bert import Bert
 from refnet.pretrained.files import find
@@ -80,6 +81,14 @@ def test_bfloat16_is_used_where_it_is_fast_and_changes_little():
     assert difference < 0.03 and (difference > 1e-4) == fast_bfloat16()
 
 
+@pytest.mark.parametrize("gap, peak, credit", [(2, 30, 1), (-5, 30, np.exp(-3)), (-5, 0, np.exp(-3 / 100))])
+def test_a_head_that_finds_no_answer_is_believed_as_far_as_it_singles_out_a_place(gap, peak, credit):
+    starts, ends = peak * np.eye(10)[4], np.zeros(10)
+    question = np.concatenate([np.ones(8), head.question_features(np.zeros(2), gap, starts, ends)])
+    marked = np.concatenate([np.ones((10, MARKS)), head.word_features(starts, ends, gap)], 1)
+    assert reader_of(ROBERTA).verdict(question, marked).credit == pytest.approx(credit, 1e-5)
+
+
 def test_the_heads_best_span_and_its_features_follow_from_its_scores(passes):
     reader, example = reader_of(ROBERTA), asking("a 1 b 2 c 3 d 4 e 5", "What is in the Town?")
     (span,), (read,) = reader.best_spans([example]), reader([example])
@@ -88,7 +97,7 @@ def test_the_heads_best_span_and_its_features_follow_from_its_scores(passes):
     best = max(scores[first, 0] + scores[last, 1] for first in places for last in places if first <= last)
     assert span.gap == pytest.approx(best - scores[0].sum(), abs=1e-5)
     assert example.text[span.start : span.end].split() == example.background[span.first : span.last + 1]
-    assert reader.head_confidence(read.question) == pytest.approx(span.confidence)
+    assert reader.verdict(read.question, read.marks).confidence == pytest.approx(span.confidence)
     assert [part.shape[-1] for part in read] == list(reader.widths) == [8, 23, 26]
     np.testing.assert_allclose(read.marks[[0, -1], [9, 10]], 0.1 * scores[[places[0], places[-1]], [0, 1]], 1e-5)
     np.testing.assert_allclose(read.question[8:11], 0.5 * np.array([span.gap, *scores[0]]), 1e-5)
