@@ -31,9 +31,7 @@ def bilstm(times: Product, weights: Sequence[Tensors], mask: tf.Tensor, on_gpu: 
     its last real token with a zero state, and nothing needs reversing.
     """
     rows, length = sizes(mask)
-    by_time = tf.expand_dims(tf.range(length), 1) + length * tf.range(
-        rows
-    )  # [T, B]: the positions that each step takes
+    by_time = tf.expand_dims(tf.range(length), 1) + length * tf.range(rows)  # [T, B]: each step's positions
     last = tf.maximum(tf.reduce_sum(tf.cast(mask, tf.int32), 1) - 1, 0)
     padding, results = tf.reshape(tf.cast(~mask, tf.int32), [-1]), []
     for (kernel, bias), order, final in zip(weights, (by_time, tf.reverse(by_time, [0])), (last, 0 * last)):
